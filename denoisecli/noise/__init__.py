@@ -1,0 +1,1 @@
+"""Measuring the noise in an image."""

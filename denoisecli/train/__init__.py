@@ -1,0 +1,1 @@
+"""Training: recipes, data, noise models and the loop."""

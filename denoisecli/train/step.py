@@ -1,0 +1,63 @@
+"""One optimisation step, in mixed precision where the device has it."""
+
+import torch
+from torch import Tensor, nn
+
+from denoisecli.engines.devices import fast_dtype
+from denoisecli.train.data import Batch
+from denoisecli.train.recipe import OptimiserPlan
+from denoisecli.train.muon import Muon
+
+
+def predict(network: nn.Module, noisy: Tensor, guide: Tensor) -> Tensor:
+    """Denoise a batch. A grey image, given as equal channels, gets the mean of the channels back."""
+    dtype = fast_dtype(noisy.device)
+    with torch.autocast(noisy.device.type, dtype, enabled=dtype != torch.float32):
+        result = network(noisy, guide)
+    grey = (noisy[:, :1, ::4, ::4] == noisy[:, :, ::4, ::4]).flatten(1).all(1)[:, None, None, None]
+    return torch.where(grey, result.mean(1, keepdim=True), result)
+
+
+def loss_of(kind: str, result: Tensor, batch: Batch) -> Tensor:
+    squared = (result - batch.clean).square()
+    if kind == "charbonnier":
+        return (squared + 1e-6).sqrt().mean()
+    if kind == "mse":
+        return squared.mean()
+    # log(MSE) is PSNR itself. The floor stops easy, flat patches from outweighing those that set an image's PSNR.
+    floor = 0.04 * (batch.noisy - batch.clean).square().mean((1, 2, 3)) + (1 / 255) ** 2
+    return (squared.mean((1, 2, 3)) + floor).log().mean()
+
+
+def _is_inner(name: str, weight: Tensor) -> bool:
+    """A full matrix between hidden features: not a stem, head, depthwise kernel or table."""
+    return name.endswith("weight") and weight.ndim > 1 and min(weight.shape[:2]) > 12 and "character" not in name
+
+
+class Stepper:
+    def __init__(self, network: nn.Module, plan: OptimiserPlan, device: torch.device) -> None:
+        self.network, self.plan, self.device = network, plan, device
+        dtype = fast_dtype(device)
+        named = dict(network.named_parameters())
+        inner = [named.pop(name) for name in list(named) if plan.muon_rate and _is_inner(name, named[name])]
+        self.optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(named.values(), plan.rate, weight_decay=plan.weight_decay)
+        ]
+        if inner:
+            products = dtype if dtype == torch.bfloat16 else torch.float32
+            self.optimisers.append(Muon(inner, plan.muon_rate, plan.weight_decay, products))
+        self._scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
+
+    def step(self, batch: Batch, rate_share: float) -> float:
+        batch = Batch(*(part.to(self.device) for part in batch))
+        loss = loss_of(self.plan.loss, predict(self.network, batch.noisy, batch.guide), batch)
+        self.network.zero_grad()
+        self._scaler.scale(loss).backward()
+        for optimiser in self.optimisers:
+            self._scaler.unscale_(optimiser)
+            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * rate_share
+        if nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
+            for optimiser in self.optimisers:
+                self._scaler.step(optimiser)
+        self._scaler.update()
+        return loss.item()

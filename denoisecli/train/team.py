@@ -1,0 +1,46 @@
+"""The processes that train one model together under torchrun. Alone, a process is a team of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed, nn
+
+from denoisecli.engines.devices import find_device
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def shared(self, network: nn.Module) -> nn.Module:
+        """The network, with its gradients averaged over the team."""
+        return network if self.size == 1 else nn.parallel.DistributedDataParallel(network)
+
+    def agree(self, value: float) -> float:
+        """The leader's value, so that every member follows one clock."""
+        if self.size == 1:
+            return value
+        message = torch.tensor(value, dtype=torch.float64, device=self.device)
+        distributed.broadcast(message, 0)
+        return message.item()
+
+
+@contextmanager
+def join_team(device_name: str) -> Iterator[Team]:
+    device = find_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Team(device)
+        return
+    if device.type == "cuda":
+        device = find_device(f"cuda:{os.environ['LOCAL_RANK']}")
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
