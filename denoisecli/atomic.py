@@ -4,13 +4,17 @@ import errno
 import hashlib
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PARTIAL = re.compile(r"\.denoise-([0-9a-f]{16})-[0-9a-f]{8}\.partial")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def name_key(name: str) -> str:
@@ -30,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".denoise-{name_key(path.name)}-{secrets.token_hex(4)}.partial")
+    partial = path.with_name(f".denoise-{name_key(path.name)}-{os.urandom(4).hex()}.partial")
     try:
         partial.touch(exist_ok=False)
         yield partial

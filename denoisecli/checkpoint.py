@@ -32,9 +32,13 @@ class Header:
         return {_KEY: json.dumps(table)}
 
 
+def is_pickle(path: Path) -> bool:
+    return path.suffix.lower() in (".pth", ".pt", ".ckpt", ".bin", ".pkl")
+
+
 def read_header(path: Path) -> Header | None:
     """The header of one of our checkpoints, or None for anyone else's weights."""
-    if path.suffix.lower() in (".pth", ".pt", ".ckpt"):
+    if is_pickle(path):
         return None
     try:
         with safe_open(path, "numpy") as file:

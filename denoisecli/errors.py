@@ -12,6 +12,10 @@ class UsageError(DenoiseError):
 class ImageError(DenoiseError):
     """An image that cannot be read, written or compared."""
 
+    def __init__(self, cause: str, path: object = None) -> None:
+        super().__init__(cause if path is None else f"{path}: {cause}")
+        self.path = path
+
 
 class ModelError(DenoiseError):
     """A model that cannot be found, verified or loaded."""

@@ -5,18 +5,21 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from denoisecli.frames import Rows
+from denoisecli.tiling import mirrored
 
-def sample_blocks(image: np.ndarray, side: int, most: int) -> np.ndarray:
-    """At most about `most` blocks on an even grid over an (H, W, C) image, as (N, C, side, side).
+
+def sample_blocks(image: Rows, side: int, most: int) -> np.ndarray:
+    """At most about `most` blocks on an even grid over an (H, W, C) image, as (N, side, side, C).
 
     The grid's pitch is odd, so that it meets every phase of JPEG's blocks and of a colour mosaic.
     """
-    short = [(0, max(0, side - length)) for length in image.shape[:2]]
-    if any(after for _, after in short):
-        image = np.pad(image, [*short, (0, 0)], mode="reflect")
-    windows = sliding_window_view(image, (side, side), axis=(0, 1))
-    pitch = max(side // 2 + 1, int(math.sqrt(windows.shape[0] * windows.shape[1] / most))) | 1
-    return windows[::pitch, ::pitch].reshape(-1, image.shape[2], side, side)
+    down, across = (max(1, length - side + 1) for length in image.shape[:2])
+    pitch = max(side // 2 + 1, int(math.sqrt(down * across / most)), max(down, across) // most) | 1
+    columns = np.pad(np.arange(image.shape[1]), (0, max(0, side - image.shape[1])), mode="reflect")
+    columns = sliding_window_view(columns, side)[::pitch]
+    strips = (mirrored(image[top : top + side], side, image.shape[1]) for top in range(0, down, pitch))
+    return np.concatenate([strip.take(columns, 1).swapaxes(0, 1) for strip in strips])
 
 
 def cosine_energy(blocks: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def noise_profile(blocks: np.ndarray) -> np.ndarray:
     if not live.any():
         return guide
     guide[1] = 1 - live.mean()
-    blocks = blocks[live]
+    blocks = np.ascontiguousarray(blocks[live])
     energy = np.zeros((len(blocks), 2, len(_BAND_EDGES) - 1), np.float32)  # block, luma or chroma, band
     if blocks.shape[1] == 1:
         energy[:, 0] = 3 * cosine_energy(blocks).reshape(len(blocks), -1) @ _band_weights()

@@ -11,11 +11,13 @@ from torch import Tensor
 
 from denoisecli.architectures import Contract
 from denoisecli.errors import UsageError
+from denoisecli.evaluate import as_floats
+from denoisecli.frames import luma
 from denoisecli.noise.blocks import sample_blocks
 from denoisecli.noise.profile import BLOCK, MOST_BLOCKS, noise_profile
 from denoisecli.train import sensors
 from denoisecli.train.drawn import draw_scene
-from denoisecli.train.filters import log_uniform, luma, resized, to_eight_bits, white
+from denoisecli.train.filters import log_uniform, resized, to_eight_bits, white
 from denoisecli.train.recipe import DataPlan
 
 _POOL_BATCHES = 24
@@ -60,7 +62,7 @@ def random_crops(pictures: Sequence[np.ndarray], side: int, rng: Generator) -> l
     down, across, turn = rng.integers(2, size=3)
     crops = [p[top : top + side, left : left + side][:: 2 * down - 1, :: 2 * across - 1] for p in pictures]
     crops = [np.ascontiguousarray(crop.swapaxes(0, turn)) for crop in crops]
-    return [crop / np.float32(255) if crop.dtype == np.uint8 else crop.astype(np.float32) for crop in crops]
+    return [as_floats(crop) for crop in crops]
 
 
 class SceneMaker:
@@ -76,7 +78,7 @@ class SceneMaker:
 
     def _clean(self, side: int, kind: str) -> np.ndarray:
         rng, plan = self.rng, self.plan
-        if rng.random() < plan.generated * (6 if kind == "photon" else 1):
+        if rng.random() < plan.generated * (6 if kind in ("photon", "clean") else 1):
             return draw_scene(side, rng, specimen=kind == "photon")
         source = self.corpus.clean[np.searchsorted(self._chances, rng.uniform(0, self._chances[-1]))]
         zoom = 1.0
@@ -124,7 +126,7 @@ class SceneMaker:
             area = np.s_[: rng.integers(side), : rng.integers(side // 2, 2 * side)]
             noisy[area] = clean[area] = rng.choice([0, 1, rng.random()])
         if self.contract.guide == "profile":
-            return Scene(noisy, clean, noise_profile(sample_blocks(noisy, BLOCK, MOST_BLOCKS)))
+            return Scene(noisy, clean, noise_profile(sample_blocks(noisy, BLOCK, MOST_BLOCKS).transpose(0, 3, 1, 2)))
         return Scene(noisy, clean, np.array([sigma] if self.contract.guide == "sigma" else [], np.float32))
 
 

@@ -7,8 +7,6 @@ import torch
 from numpy.random import Generator
 from torch.nn import functional as F
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
@@ -17,10 +15,6 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 def white(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
     """Unit Gaussian noise, from torch's generator because it is several times faster than NumPy's."""
     return torch.randn(shape, generator=torch.Generator().manual_seed(int(rng.integers(2**62)))).numpy()
-
-
-def luma(picture: np.ndarray) -> np.ndarray:
-    return picture if picture.shape[2] == 1 else (picture @ LUMA)[..., None]
 
 
 def to_eight_bits(picture: np.ndarray) -> np.ndarray:

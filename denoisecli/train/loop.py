@@ -32,10 +32,16 @@ class Progress:
     loss: float | None = None
     validation_psnr: float | None = None
 
+    def __str__(self) -> str:
+        validation = "" if self.validation_psnr is None else f", validation {self.validation_psnr:.2f} dB"
+        return f"step {self.steps}, loss {self.loss or 0:.4g}{validation}"
+
 
 def _validation_batches(corpus: Corpus, recipe: Recipe) -> list[Batch]:
     """The recipe's own mix, as far as the images set aside allow, and the same in every run."""
-    mix = {kind: share for kind, share in recipe.data.mix.items() if (corpus.pairs if kind == "pairs" else corpus.clean)}
+    mix = {
+        kind: share for kind, share in recipe.data.mix.items() if (corpus.pairs if kind == "pairs" else corpus.clean)
+    }
     mix.pop("clean", None)
     if not mix:
         return []
@@ -76,7 +82,7 @@ def train(
     start: Callable[[Network], None] | None = None,
     watch: Callable[[Progress], None] | None = None,
     save_every: float = 60.0,
-) -> Network:
+) -> tuple[Network, Progress]:
     """Train until the budget is spent, resuming from the state beside `output` if there is one.
 
     `start` sets the first weights of a new run. The team's leader writes the files and calls `watch`.
@@ -111,4 +117,4 @@ def train(
             watch(progress)
     if leads:
         save_network(output, network, _header(recipe, progress))
-    return network.eval()
+    return network.eval(), progress

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from denoisecli.train.filters import blur, convolved, log_uniform, luma, resized, to_eight_bits, white
+from denoisecli.frames import luma
+from denoisecli.train.filters import blur, convolved, log_uniform, resized, to_eight_bits, white
 
 _GAMMA = 2.2
 _TOE = 0.002

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from denoisecli.engines.devices import fast_dtype
 from denoisecli.train.data import Batch
-from denoisecli.train.recipe import OptimiserPlan
 from denoisecli.train.muon import Muon
+from denoisecli.train.recipe import OptimiserPlan
 
 
 def predict(network: nn.Module, noisy: Tensor, guide: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import distributed, nn
 
 from denoisecli.engines.devices import find_device
+from denoisecli.settings import usable_cores
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +32,9 @@ class Team:
 
 
 @contextmanager
-def join_team(device_name: str) -> Iterator[Team]:
+def join_team(device_name: str, threads: int | None) -> Iterator[Team]:
     device = find_device(device_name)
+    torch.set_num_threads(threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team(device)
         return

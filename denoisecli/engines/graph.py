@@ -1,0 +1,70 @@
+"""Running an exported graph in OpenVINO, which on a CPU is faster than torch and starts in a tenth of the time."""
+
+import sys
+import threading
+from typing import Any
+
+import numpy as np
+
+from denoisecli import __version__
+from denoisecli.cache import cached
+from denoisecli.models import Model
+
+# Importing OpenVINO imports its model converter if it can, and the converter reports that over the network.
+_CONVERTER = "openvino.tools.ovc"
+_blocked = sys.modules.setdefault(_CONVERTER, None) is None  # type: ignore[arg-type]
+try:
+    import openvino
+finally:
+    if _blocked:
+        del sys.modules[_CONVERTER]
+
+_TYPES = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
+
+
+class GraphEngine:
+    """Each worker runs whole tiles on one core, which is faster than sharing the cores within a tile."""
+
+    label = "cpu (OpenVINO)"
+    batch = 1
+    tile = 640
+
+    def __init__(self, model: Model, threads: int) -> None:
+        self.model, self.workers = model, threads
+        self._core = openvino.Core()
+        native = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
+        self.precisions = ("bf16", "fp32") if native else ("fp32",)
+        self._compiled: dict[object, Any] = {}
+        self._lock, self._local = threading.Lock(), threading.local()
+
+    def _export(self, size: tuple[int, ...] | None) -> bytes:
+        from denoisecli.engines.export import change_graph
+
+        return change_graph(self.model, size)
+
+    def _compile(self, precision: str, size: tuple[int, ...] | None) -> Any:
+        with self._lock:
+            if (precision, size) not in self._compiled:
+                key = (self.model.digest, __version__, openvino.__version__, size)
+                graph = self._core.read_model(cached(key, lambda: self._export(size)))
+                options = {
+                    "INFERENCE_PRECISION_HINT": _TYPES[precision],
+                    "NUM_STREAMS": str(self.workers),
+                    "INFERENCE_NUM_THREADS": str(self.workers),
+                    "ENABLE_CPU_PINNING": "NO",
+                    "ENABLE_HYPER_THREADING": "YES",
+                }
+                self._compiled[precision, size] = self._core.compile_model(graph, "CPU", options)
+            return self._compiled[precision, size]
+
+    def prepare(self, precision: str) -> None:
+        if self.model.contract.radius is not None:
+            self._compile(precision, None)
+
+    def run(self, tiles: np.ndarray, guide: np.ndarray, precision: str) -> np.ndarray:
+        key = (precision, tiles.shape[1:3] if self.model.contract.radius is None else None)
+        requests = vars(self._local)
+        if (name := str(key)) not in requests:
+            requests[name] = self._compile(*key).create_infer_request()
+        inputs = [tiles, guide[None]] if len(guide) else [tiles]
+        return requests[name].infer(inputs, share_inputs=True, share_outputs=True)[0]

@@ -1,0 +1,137 @@
+"""A first look at a channel: the scale that brings it to a network's range, and the noise in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from denoisecli.architectures import Contract
+from denoisecli.frames import Frame
+from denoisecli.noise.blocks import sample_blocks
+from denoisecli.noise.profile import BLOCK, MOST_BLOCKS, SMALLEST_UNIT, noise_profile
+from denoisecli.noise.sigma import SIDE, estimate_sigma
+from denoisecli.settings import Sigma
+
+_MOST_FRAMES = 64
+_TAIL = 0.002
+"""The share of pixels at each end that may lie outside the scale: hot pixels, stars and glints."""
+OVERSHOOT = 0.75
+"""How far unclipped noise can take a picture beyond black and white."""
+_TRAINED_SIGMA = (2 / 255, 75 / 255)
+_CELL = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """The network sees (value - low) / span."""
+
+    low: float
+    span: float
+    typical: float
+    reach: float | None
+    """How far beyond 0..1 the network may see. None: the values cannot get there."""
+
+    def applied(self, values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
+        """(H, W, C) values as float32, with hidden pixels replaced by the mean of the visible ones near them."""
+        exact = np.result_type(values.dtype, np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = np.subtract(values, self.low, dtype=exact) if self.low else values
+            scaled = np.divide(scaled, self.span, dtype=exact).astype(np.float32, copy=False)
+        if self.reach is not None:
+            np.clip(scaled, -self.reach, 1 + self.reach, out=scaled)
+        if hidden is not None:
+            scaled[hidden] = 0
+            totals, counts = _cell_sums(scaled), _cell_sums((~hidden).astype(np.float32))[..., None]
+            means = np.where(counts > 0, totals / np.maximum(counts, 1), (self.typical - self.low) / self.span)
+            rows, columns = hidden.nonzero()
+            scaled[rows, columns] = means[rows // _CELL, columns // _CELL]
+        return scaled
+
+
+def _cell_sums(values: np.ndarray) -> np.ndarray:
+    for axis in (0, 1):
+        values = np.add.reduceat(values, np.arange(0, values.shape[axis], _CELL), axis)
+    return values
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    scale: Scale
+    guide: np.ndarray
+    noise: float
+    """The noise's size on the network's scale."""
+    sigma: float | None = None
+    """The σ that the network is told, in 255ths of the nominal range."""
+    levels: np.ndarray | None = None
+    """The one or two values that were seen, if there were no more. Such a picture has no noise to remove."""
+    neutral: bool = False
+    """A grey picture stored as RGB."""
+    doubt: str | None = None
+
+
+def _sample(frames: Sequence[Frame]) -> np.ndarray:
+    """(N, BLOCK, BLOCK, samples) blocks from across the frames."""
+    chosen = [frames[index] for index in np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES), dtype=int)]
+    return np.concatenate([sample_blocks(frame.pixels, BLOCK, MOST_BLOCKS // len(chosen)) for frame in chosen])
+
+
+def _scale(frame: Frame, values: np.ndarray, sigma: float | None, contract: Contract) -> Scale:
+    """The nominal range for a picture that roughly fills it; otherwise the range that the values do fill."""
+    black, white = frame.nominal
+    low, span, reach = black, white - black, 1e3 if contract.noise_units else OVERSHOOT
+    values = np.sort(values[:: len(values) // 40_000 | 1].ravel(), kind="stable" if values.itemsize == 1 else None)
+    tail = min(int(len(values) * _TAIL) + 1, (len(values) - 1) // 4)
+    least, typical, most = (float(values[index]) for index in (tail, len(values) // 2, -1 - tail))
+    if least == most:
+        least, most = float(values[0]), float(values[-1])
+    inside = black - OVERSHOOT * span <= least and most <= white + OVERSHOOT * span
+    fills = most - least >= span / 2 or (sigma or 0) >= _TRAINED_SIGMA[0] * span
+    if values.itemsize > 1 and least < most and not (inside and fills):
+        low, span = least, most - least
+    elif values.dtype.kind != "f":
+        return Scale(low, span, typical, None)
+    return Scale(low, max(span, (sigma or 0) / _TRAINED_SIGMA[1]), typical, reach)
+
+
+def _white_noise(blocks: np.ndarray) -> float:
+    quarters = blocks.reshape(len(blocks), -1, BLOCK // SIDE, SIDE, BLOCK // SIDE, SIDE).transpose(0, 2, 4, 1, 3, 5)
+    return estimate_sigma(quarters.reshape(-1, blocks.shape[1], SIDE, SIDE))
+
+
+def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contract: Contract) -> Survey:
+    hidden, blocks = frame.hidden(blocks, part), blocks[..., part]
+    values = blocks.reshape(-1, blocks.shape[3]) if hidden is None else blocks[~hidden]
+    if not len(values):
+        values = np.zeros((1, blocks.shape[3]), blocks.dtype)
+    step = (frame.nominal[1] - frame.nominal[0]) / 255
+    given = sigma * step if isinstance(sigma, float) and contract.guide == "sigma" else None
+    scale = _scale(frame, values, given, contract)
+    ends = np.array([values.min(), values.max()])
+    levels = ends if ((values == ends[0]) | (values == ends[1])).all() else None
+    neutral = values.shape[1] == 3 and all(np.array_equal(values[:, 0], values[:, index]) for index in (1, 2))
+    doubtful = given is not None and blocks.itemsize > 1
+    if given is None or doubtful:
+        if hidden is not None:
+            shown = hidden.mean((1, 2)) <= max(0.1, np.quantile(hidden.mean((1, 2)), 0.05))
+            blocks, hidden = blocks[shown], hidden[shown].reshape(-1, BLOCK)
+        blocks = blocks[..., :1] if neutral else blocks
+        scaled = scale.applied(blocks.reshape(-1, BLOCK, blocks.shape[3]), hidden).reshape(blocks.shape)
+        blocks = np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
+    if contract.guide != "sigma":
+        profile = noise_profile(blocks)
+        return Survey(scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral)
+    doubt = None
+    if given and doubtful and not given / 20 < (found := _white_noise(blocks) * scale.span) < given * 20:
+        doubt = f"σ {sigma:g} is {given:.4g} in this image's units, but its noise measures {found:.4g}; try sigma auto"
+    noise = _white_noise(blocks) if given is None else given / scale.span
+    guide = np.array([max(noise, SMALLEST_UNIT)], np.float32)
+    return Survey(scale, guide, noise, noise * scale.span / step, levels, neutral, doubt)
+
+
+def survey_channel(frames: Sequence[Frame], sigma: Sigma, contract: Contract) -> list[tuple[slice, Survey]]:
+    """A survey of each part of the frames of one channel."""
+    frame, blocks = frames[0], _sample(frames)
+    parts = frame.parts
+    if contract.channels == 1:
+        parts = [slice(index, index + 1) for part in parts for index in range(part.start, part.stop)]
+    return [(part, _survey(frame, blocks, part, sigma, contract)) for part in parts]
