@@ -10,54 +10,31 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from denoisecli.evaluate import scored, with_noise
-from denoisecli.frames import luma, plain_frame
 from denoisecli.models import Model
 from denoisecli.nets import Network
 from denoisecli.nets.flat import FlatAdditiveUNet
 from denoisecli.nets.multiscale import MultiScaleAdditiveUNet
 from denoisecli.nets.sdca import SDCA
-from denoisecli.survey import survey_channel
-from denoisecli.tiling import mirrored, round_up
+from denoisecli.trials import Trial
 
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
 _GRID = 32
 _RINGS = 8
 _TOP_FILTERS = 4
-_SIDE = 256
 
 
-class _Trial:
-    """The centre of a clean picture, with noise added, as the network takes it."""
-
-    def __init__(self, model: Model, name: str, picture: np.ndarray, sigma: float) -> None:
-        contract = model.contract
-        side = round_up(min(model.tile, _SIDE) if contract.radius is None else _SIDE, contract.step)
-        top, left = (max(0, length - side) // 2 for length in picture.shape[:2])
-        clean = mirrored(picture[top : top + side, left : left + side], side, side)
-        self.clean = luma(clean) if contract.channels == 1 else clean
-        noisy = with_noise(self.clean, sigma, name)
-        self.guide = torch.from_numpy(survey_channel([plain_frame(noisy)], sigma, contract)[0][1].guide)[None]
-        self.noisy = torch.from_numpy(noisy).permute(2, 0, 1)[None].expand(-1, contract.channels, -1, -1)
-
-    def scores(self, network: Network) -> tuple[float, float]:
-        result = network(self.noisy, self.guide)[0].permute(1, 2, 0).numpy()
-        scores = scored(result if self.clean.shape[2] == 3 else result.mean(2, keepdims=True), self.clean)
-        return scores["psnr"] or 0.0, scores["ssim"] or 0.0
-
-
-def _mean_scores(network: Network, trials: Sequence[_Trial]) -> dict[str, float]:
+def _mean_scores(network: Network, trials: Sequence[Trial]) -> dict[str, float]:
     return dict(zip(("psnr", "ssim"), np.mean([trial.scores(network) for trial in trials], 0).tolist(), strict=True))
 
 
-def _cost(network: Network, trial: _Trial) -> dict[str, Any]:
+def _cost(network: Network, trial: Trial) -> dict[str, Any]:
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:  # the fused kernel is not counted
         network(trial.noisy, trial.guide)
     side = trial.noisy.shape[2]
     return {"tile": side, "macs_per_pixel": round(counter.get_total_flops() / 2 / side**2)}
 
 
-def _gates(network: Network, gates: Tensor, trials: Sequence[_Trial]) -> list[dict[str, Any]]:
+def _gates(network: Network, gates: Tensor, trials: Sequence[Trial]) -> list[dict[str, Any]]:
     results = []
     for index, learned in enumerate(gates.clone()):
         sweep = []
@@ -82,7 +59,7 @@ def _filters(name: str, layer: nn.Conv2d) -> dict[str, Any]:
     return {"layer": name, "frequencies": frequencies, "profile": (profile / profile.max()).tolist(), "top": top}
 
 
-def _attention(network: Network, trials: Sequence[_Trial]) -> list[dict[str, Any]]:
+def _attention(network: Network, trials: Sequence[Trial]) -> list[dict[str, Any]]:
     modules = {name: module for name, module in network.named_modules() if isinstance(module, SDCA)}
     shares: dict[nn.Module, list[tuple[float, float]]] = {module: [] for module in modules.values()}
     hooks = [
@@ -103,7 +80,7 @@ def _attention(network: Network, trials: Sequence[_Trial]) -> list[dict[str, Any
 def analyse(model: Model, pictures: dict[str, np.ndarray], sigma: float) -> dict[str, Any]:
     """Everything that applies to this model, measured on clean (H, W, C) pictures with noise of `sigma` added."""
     network, radius = model.network().requires_grad_(False), model.contract.radius
-    trials = [_Trial(model, name, picture, sigma) for name, picture in pictures.items()]
+    trials = [Trial(model, name, picture, sigma) for name, picture in pictures.items()]
     found = {
         "model": model.name,
         "parameters": sum(parameter.numel() for parameter in network.parameters()),

@@ -1,5 +1,6 @@
 """The Python interface: a model, ready to denoise arrays and frames."""
 
+import math
 import os
 import threading
 import warnings
@@ -22,8 +23,8 @@ from denoisecli.sweep import Part, Row, Sweep
 
 T = TypeVar("T")
 
-_FAINTEST_NOISE = {"bf16": 3 / 255, "fp16": 3 / 255, "fp32": 0.0}
-"""The noise below which a precision's rounding would begin to show."""
+_FAINTEST_NOISE = {"int8": (3, math.inf), "bf16": (3, 20), "fp16": (3, 20), "fp32": (0, 0)}
+"""The noise, in 255ths of the scale, below which a precision's rounding would show: in 8-bit data, and in deeper."""
 _SHORT_HALO = 32
 _SMALLEST_RETRY = 128
 
@@ -63,13 +64,16 @@ class Denoiser:
             known = ", ".join(self.engine.precisions)
             raise DeviceError(f"{self.engine.label} cannot run {self.model.name} in {precision}, only in {known}")
         self._tile = tile or (self.model.tile if self.model.contract.radius is None else self.engine.tile)
+        measured = self.model.entry and self.model.entry.int8
+        automatic = [name for name in self.engine.precisions if name != "int8" or measured]
+        self._precisions = automatic if precision == "auto" else [precision]
         self._batch = self.engine.batch
         self._pool = ThreadPoolExecutor(self.engine.workers, "denoise")
         self._stopped = threading.Event()
 
     def prepare(self) -> None:
         """Get the engine ready now, and not at the first image."""
-        self.engine.prepare(self.engine.precisions[0] if self.compute.precision == "auto" else self.compute.precision)
+        self.engine.prepare(self._precisions[0])
 
     @property
     def takes_sigma(self) -> bool:
@@ -94,10 +98,10 @@ class Denoiser:
             warnings.warn(str(doubt), stacklevel=2)
         return self.deliver(plan, lambda bands: assembled(plan.frames, bands, array.shape, axes))
 
-    def _precision(self, survey: Survey) -> str:
-        if self.compute.precision != "auto":
-            return self.compute.precision
-        return next(name for name in self.engine.precisions if survey.noise >= _FAINTEST_NOISE[name])
+    def _precision(self, survey: Survey, frame: Frame) -> str:
+        deep = frame.pixels.dtype.itemsize > 1
+        safe = (name for name in self._precisions if 255 * survey.noise >= _FAINTEST_NOISE[name][deep])
+        return next(safe, self._precisions[-1])
 
     def plan(self, frames: Sequence[Frame], treatment: Treatment) -> Plan:
         plan, channels = Plan(frames, treatment.strength), defaultdict(list)
@@ -108,7 +112,9 @@ class Denoiser:
                 channels[frame.channel].append(frame)
         for channel, members in channels.items():
             surveys = survey_channel(members, treatment.sigma, self.model.contract)
-            plan.parts[channel] = [Part(samples, survey, self._precision(survey)) for samples, survey in surveys]
+            plan.parts[channel] = [
+                Part(samples, survey, self._precision(survey, members[0])) for samples, survey in surveys
+            ]
         return plan
 
     def _rows(self, plan: Plan) -> Iterator[Row]:

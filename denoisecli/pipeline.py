@@ -105,7 +105,7 @@ class Pipeline:
                 return sink.notes
 
             with atomic.replacing(target) as partial:
-                if format.lossy and format.name == picture.format and not plan.parts and not settings.quality:
+                if format.lossy and format.name == picture.format and not plan.all_parts and not settings.quality:
                     shutil.copyfile(source, partial)  # coding it again would change the pixels
                     notes = []
                 else:

@@ -23,7 +23,7 @@ _CELL = 8
 
 @dataclass(frozen=True, slots=True)
 class Scale:
-    """The network sees (value - low) / span."""
+    """Values from `low` to `low + span` are a network's 0..1."""
 
     low: float
     span: float
@@ -31,18 +31,18 @@ class Scale:
     reach: float | None
     """How far beyond 0..1 the network may see. None: the values cannot get there."""
 
-    def applied(self, values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
-        """(H, W, C) values as float32, with hidden pixels replaced by the mean of the visible ones near them."""
-        exact = np.result_type(values.dtype, np.float32)
+    def centred(self, values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
+        """(H, W, C) values as float32 about mid-grey. Hidden pixels take the mean of the visible ones near them."""
+        exact, middle = np.result_type(values.dtype, np.float32), self.low + self.span / 2
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = np.subtract(values, self.low, dtype=exact) if self.low else values
-            scaled = np.divide(scaled, self.span, dtype=exact).astype(np.float32, copy=False)
+            scaled = np.subtract(values, middle, dtype=exact)
+            scaled = np.divide(scaled, self.span, out=scaled).astype(np.float32, copy=False)
         if self.reach is not None:
-            np.clip(scaled, -self.reach, 1 + self.reach, out=scaled)
+            np.clip(scaled, -0.5 - self.reach, 0.5 + self.reach, out=scaled)
         if hidden is not None:
             scaled[hidden] = 0
             totals, counts = _cell_sums(scaled), _cell_sums((~hidden).astype(np.float32))[..., None]
-            means = np.where(counts > 0, totals / np.maximum(counts, 1), (self.typical - self.low) / self.span)
+            means = np.where(counts > 0, totals / np.maximum(counts, 1), (self.typical - middle) / self.span)
             rows, columns = hidden.nonzero()
             scaled[rows, columns] = means[rows // _CELL, columns // _CELL]
         return scaled
@@ -98,7 +98,17 @@ def _white_noise(blocks: np.ndarray) -> float:
     return estimate_sigma(quarters.reshape(-1, blocks.shape[1], SIDE, SIDE))
 
 
-def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contract: Contract) -> Survey:
+def _is_drawn(blocks: np.ndarray) -> bool:
+    """Text and diagrams: strong edges among runs of equal pixels, all over. Noise leaves no such runs."""
+    planes = blocks[:: len(blocks) // 500 | 1].sum(1)
+    planes = planes[(planes != planes[:, :1, :1]).any((1, 2))]
+    if not len(planes):
+        return False
+    runs = np.maximum(*((np.diff(planes, axis=axis) == 0).mean((1, 2)) for axis in (1, 2)))
+    return bool(np.quantile(runs, 0.1) > 0.4 and np.median(np.ptp(planes, (1, 2))) > 0.25 * blocks.shape[1])
+
+
+def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contract: Contract) -> Survey | None:
     hidden, blocks = frame.hidden(blocks, part), blocks[..., part]
     values = blocks.reshape(-1, blocks.shape[3]) if hidden is None else blocks[~hidden]
     if not len(values):
@@ -115,8 +125,10 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
             shown = hidden.mean((1, 2)) <= max(0.1, np.quantile(hidden.mean((1, 2)), 0.05))
             blocks, hidden = blocks[shown], hidden[shown].reshape(-1, BLOCK)
         blocks = blocks[..., :1] if neutral else blocks
-        scaled = scale.applied(blocks.reshape(-1, BLOCK, blocks.shape[3]), hidden).reshape(blocks.shape)
+        scaled = scale.centred(blocks.reshape(-1, BLOCK, blocks.shape[3]), hidden).reshape(blocks.shape)
         blocks = np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
+    if given is None and _is_drawn(blocks):
+        return None
     if contract.guide != "sigma":
         profile = noise_profile(blocks)
         return Survey(scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral)
@@ -129,9 +141,9 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
 
 
 def survey_channel(frames: Sequence[Frame], sigma: Sigma, contract: Contract) -> list[tuple[slice, Survey]]:
-    """A survey of each part of the frames of one channel."""
+    """A survey of each part of one channel's frames that may have noise."""
     frame, blocks = frames[0], _sample(frames)
     parts = frame.parts
     if contract.channels == 1:
         parts = [slice(index, index + 1) for part in parts for index in range(part.start, part.stop)]
-    return [(part, _survey(frame, blocks, part, sigma, contract)) for part in parts]
+    return [(part, survey) for part in parts if (survey := _survey(frame, blocks, part, sigma, contract))]

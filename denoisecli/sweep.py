@@ -48,7 +48,7 @@ class Sweep:
         if survey.levels is not None and all(np.isin(w[..., part.samples], survey.levels).all() for w in windows):
             return np.zeros((len(windows), height, width, count), np.float32)
         windows = [mirrored(window, height, width) for window in windows]
-        scaled = [survey.scale.applied(w[..., part.samples], self.frame.hidden(w, part.samples)) for w in windows]
+        scaled = [survey.scale.centred(w[..., part.samples], self.frame.hidden(w, part.samples)) for w in windows]
         tiles = scaled[0][None] if len(scaled) == 1 else np.stack(scaled)
         if count < self.contract.channels:
             tiles = np.concatenate([tiles] * 3, 3)

@@ -27,7 +27,7 @@ class Engine(Protocol):
         """Do ahead of time what the first `run` would have to."""
 
     def run(self, tiles: np.ndarray, guide: np.ndarray, precision: str) -> np.ndarray:
-        """The change to (B, H, W, C) float32 tiles, which holds until this thread's next call."""
+        """The change to (B, H, W, C) float32 tiles about mid-grey, which holds until this thread's next call."""
 
 
 def _may_have_gpu() -> bool:

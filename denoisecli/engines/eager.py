@@ -37,9 +37,9 @@ class EagerEngine:
         """Torch needs no preparation."""
 
     def _change(self, tiles: np.ndarray, guide: np.ndarray, dtype: torch.dtype) -> np.ndarray:
-        noisy = torch.from_numpy(tiles).to(self.device).permute(0, 3, 1, 2)
+        centred = torch.from_numpy(tiles).to(self.device).permute(0, 3, 1, 2)
         with nullcontext() if dtype == torch.float32 else torch.autocast(self.device.type, dtype):
-            change = self._network.change(noisy, torch.from_numpy(guide).to(self.device).expand(len(tiles), -1))
+            change = self._network.change(centred, torch.from_numpy(guide).to(self.device).expand(len(tiles), -1))
         if dtype == torch.float16 and not change.isfinite().all():
             return self._change(tiles, guide, torch.float32)
         return change.permute(0, 2, 3, 1).contiguous().cpu().numpy()

@@ -18,8 +18,8 @@ class _Change(nn.Module):
         super().__init__()
         self.network = model.network()
 
-    def forward(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        return self.network.change(noisy.permute(0, 3, 1, 2), guide).permute(0, 2, 3, 1)
+    def forward(self, centred: Tensor, guide: Tensor) -> Tensor:
+        return self.network.change(centred.permute(0, 3, 1, 2), guide).permute(0, 2, 3, 1)
 
 
 def _traced(module: nn.Module, model: Model, shape: tuple[int, ...], free: dict[int, str], output: str) -> bytes:

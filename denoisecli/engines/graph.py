@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from denoisecli import __version__
+from denoisecli.architectures import MultiScaleConfig
 from denoisecli.cache import cached
 from denoisecli.models import Model
 
@@ -19,7 +20,7 @@ finally:
     if _blocked:
         del sys.modules[_CONVERTER]
 
-_TYPES = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
+_PROCESSOR_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 
 
 class GraphEngine:
@@ -33,7 +34,9 @@ class GraphEngine:
         self.model, self.workers = model, threads
         self._core = openvino.Core()
         native = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
-        self.precisions = ("bf16", "fp32") if native else ("fp32",)
+        self.precisions: tuple[str, ...] = ("bf16", "fp32") if native else ("fp32",)
+        if native and model.header and isinstance(model.header.config, MultiScaleConfig):
+            self.precisions = ("int8", *self.precisions)
         self._compiled: dict[object, Any] = {}
         self._lock, self._local = threading.Lock(), threading.local()
 
@@ -42,19 +45,30 @@ class GraphEngine:
 
         return change_graph(self.model, size)
 
+    def _options(self, precision: str) -> dict[str, str]:
+        return {
+            "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "bf16",
+            "NUM_STREAMS": str(self.workers),
+            "INFERENCE_NUM_THREADS": str(self.workers),
+            "ENABLE_CPU_PINNING": "NO",
+            "ENABLE_HYPER_THREADING": "YES",
+        }
+
+    def _build(self, key: tuple[object, ...], precision: str, size: tuple[int, ...] | None) -> bytes:
+        graph = self._core.read_model(cached(key, lambda: self._export(size)))
+        if precision == "int8":
+            from denoisecli.engines.quantise import quantise
+
+            quantise(graph, self.model)
+        return self._core.compile_model(graph, "CPU", self._options(precision)).export_model().getvalue()
+
     def _compile(self, precision: str, size: tuple[int, ...] | None) -> Any:
         with self._lock:
             if (precision, size) not in self._compiled:
                 key = (self.model.digest, __version__, openvino.__version__, size)
-                graph = self._core.read_model(cached(key, lambda: self._export(size)))
-                options = {
-                    "INFERENCE_PRECISION_HINT": _TYPES[precision],
-                    "NUM_STREAMS": str(self.workers),
-                    "INFERENCE_NUM_THREADS": str(self.workers),
-                    "ENABLE_CPU_PINNING": "NO",
-                    "ENABLE_HYPER_THREADING": "YES",
-                }
-                self._compiled[precision, size] = self._core.compile_model(graph, "CPU", options)
+                processor = [self._core.get_property("CPU", name) for name in _PROCESSOR_PROPERTIES]
+                blob = cached((*key, precision, processor), lambda: self._build(key, precision, size))
+                self._compiled[precision, size] = self._core.import_model(blob, "CPU", self._options(precision))
             return self._compiled[precision, size]
 
     def prepare(self, precision: str) -> None:

@@ -13,6 +13,7 @@ from denoisecli.images.picture import Bands, Picture, Sink, Source
 
 DEFAULT_QUALITY = 90
 _SPEED = 8
+_EXACT_ALPHA = {"alpha:lossless": "1"}
 _DEPTH = re.compile(rb"av1C..(.)", re.DOTALL)
 _COLOUR_SPACE = re.compile(rb"(?<=colrnclx).{4}", re.DOTALL)
 """The codes of the primaries and of the transfer curve."""
@@ -49,6 +50,8 @@ def write(picture: Picture, bands: Bands, sink: Sink) -> None:
             pixels = np.rint(pixels * (255 / frame.nominal[1])).astype(np.uint8)
             sink.notes.append(f"its {frame.bits} bits become 8, to keep its colour profile; TIFF and PNG keep both")
         buffer, sampling = io.BytesIO(), "4:0:0" if pixels.shape[2] < 3 else "4:4:4"
-        pillow.as_image(pixels).save(buffer, "AVIF", quality=quality, subsampling=sampling, speed=_SPEED, **options)
+        pillow.as_image(pixels).save(
+            buffer, "AVIF", quality=quality, subsampling=sampling, speed=_SPEED, advanced=_EXACT_ALPHA, **options
+        )
         coded = buffer.getvalue()
     sink.file.write(_COLOUR_SPACE.sub(lambda _: picture.original, coded, 1) if picture.original else coded)

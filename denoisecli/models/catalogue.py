@@ -40,6 +40,8 @@ class Entry:
     purpose: str = ""
     data: str = ""
     terms: str = ""
+    int8: bool = False
+    """Eight-bit arithmetic was measured to cost this model nothing, so it may be chosen unasked."""
 
     def __post_init__(self) -> None:
         if not self.file and not self.hub:

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 class Network(nn.Module):
     """A denoiser. Subclasses give the change, which is added in float32 at any precision."""
 
-    def change(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        """What to add to `noisy` to clean it, as float32."""
+    def change(self, centred: Tensor, guide: Tensor) -> Tensor:
+        """What to add to an image to clean it, as float32. Mid-grey is zero, where 16-bit floats are finest."""
         raise NotImplementedError
 
     def forward(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        return noisy + self.change(noisy, guide)
+        return noisy + self.change(noisy - 0.5, guide)
 
 
 def conv_block(width: int, kernel: int = 3) -> nn.Sequential:

@@ -18,8 +18,8 @@ class FlatAdditiveUNet(Network):
         self.gates = None if config.pseudo else open_gates(len(config.kernels))
         self.head = nn.Conv2d(config.width, config.channels, 1)
 
-    def change(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        features = self.stem(noisy - 0.5)  # (B, D, H, W)
+    def change(self, centred: Tensor, guide: Tensor) -> Tensor:
+        features = self.stem(centred)  # (B, D, H, W)
         skips = []
         for index, encoder in enumerate(self.encoders):
             part = encoder(features)
@@ -31,7 +31,7 @@ class FlatAdditiveUNet(Network):
                 skips.append(F.softplus(self.gates[index]) * part)
         for decoder in self.decoders:
             features = decoder(features + skips.pop())
-        return self.head(features).float() + 0.5 - noisy  # the head gives the image itself
+        return self.head(features).float() - centred  # the head gives the image itself
 
 
 class DnCNN(Network):
@@ -43,5 +43,5 @@ class DnCNN(Network):
             layers += [nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
         self.layers = nn.Sequential(*layers, nn.Conv2d(width, config.channels, 3, padding=1))
 
-    def change(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        return -self.layers(noisy).float()
+    def change(self, centred: Tensor, guide: Tensor) -> Tensor:
+        return -self.layers(centred).float()

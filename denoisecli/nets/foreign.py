@@ -17,9 +17,11 @@ class ForeignNetwork(Network):
         tensors = read_tensors(path)
         try:
             import spandrel
+            from spandrel_extra_arches import install
         except ModuleNotFoundError as error:
             other = missing_extra("other people's weights", "spandrel").replace("needs", "need")
             raise ModelError(f"{name}: not a denoiser that denoise trained; {other}") from error
+        install(ignore_duplicates=True)  # Restormer is among these
         try:
             self.described = spandrel.ModelLoader().load_from_state_dict(tensors)
         except spandrel.UnsupportedModelError as error:
@@ -37,8 +39,8 @@ class ForeignNetwork(Network):
         guide = "sigma" if kind == "DRUNet" else "none"  # spandrel would always tell it σ 15
         self.contract = Contract(channels, self.described.size_requirements.multiple_of, guide=guide)  # type: ignore[arg-type]
 
-    def change(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        noisy = noisy.clamp(0, 1).contiguous()
+    def change(self, centred: Tensor, guide: Tensor) -> Tensor:
+        noisy = (centred + 0.5).clamp(0, 1).contiguous()
         if self.contract.guide == "sigma":
             return self.model(torch.cat([noisy, guide[:, :, None, None].expand_as(noisy[:, :1])], 1)) - noisy
         return self.described(noisy) - noisy

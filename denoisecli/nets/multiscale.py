@@ -28,11 +28,14 @@ class MultiScaleAdditiveUNet(Network):
     in units of the noise at any brightness. Brightness and the guide enter apart, at the second scale.
     """
 
+    averaging: Tensor
+
     def __init__(self, config: MultiScaleConfig) -> None:
         super().__init__()
         widths, channels = config.widths, config.channels
         self.stem = nn.Conv2d(4 * channels, widths[0], 3)
         self.brightness = nn.Conv2d(channels, widths[1], 1)
+        self.register_buffer("averaging", torch.eye(channels)[..., None, None].repeat(1, 1, 4, 4) / 16, False)
         self.character = None
         if size := GUIDE_SIZES[config.guide]:
             self.character = nn.Sequential(nn.Linear(size, 64), nn.ReLU(), nn.Linear(64, widths[1]))
@@ -43,24 +46,25 @@ class MultiScaleAdditiveUNet(Network):
         self.ups = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
         self.head = zeroed(nn.Conv2d(widths[0], 4 * channels, 3, padding=1))
 
-    def _contrast(self, scaled: Tensor) -> Tensor:
+    def _contrast(self, centred: Tensor, unit: Tensor | float) -> Tensor:
         """Stem features at half size. The kernel is a pixel-unshuffle and a 3×3 convolution in one."""
         kernel = F.pixel_shuffle(self.stem.weight, 2)  # (D, C, 6, 6)
         kernel = kernel - kernel.mean((2, 3), keepdim=True)
-        features = F.conv2d(F.pad(scaled, (2, 2, 2, 2), mode="reflect"), kernel, self.stem.bias, stride=2)
+        features = F.conv2d(F.pad(centred, (2, 2, 2, 2), mode="reflect"), kernel, stride=2)
+        features = (features * (0.5 / unit) + self.stem.get_parameter("bias")[:, None, None]).to(features.dtype)
         return F.hardtanh(features, -_FEATURE_LIMIT, _FEATURE_LIMIT)
 
     def _context(self, centred: Tensor, guide: Tensor) -> Tensor:
-        context = self.brightness(2 * F.avg_pool2d(centred, 4).clamp(-1, 1))  # (B, D, H/4, W/4)
+        means = F.conv2d(centred, self.averaging, stride=4)  # pooling three channels is several times slower
+        context = self.brightness(2 * means.clamp(-1, 1))  # (B, D, H/4, W/4)
         if self.character is None:
             return context
         level = 0.5 * torch.log(10 * (guide[:, :1] + _FAINTEST))
         return context + self.character(torch.cat([level, guide[:, 1:]], 1))[:, :, None, None]
 
-    def change(self, noisy: Tensor, guide: Tensor) -> Tensor:
+    def change(self, centred: Tensor, guide: Tensor) -> Tensor:
         unit = _UNGUIDED_UNIT if self.character is None else guide[:, :1, None, None]
-        centred = noisy - 0.5
-        features = skip = self._contrast(centred * (0.5 / unit))  # (B, D, H/2, W/2)
+        features = skip = self._contrast(centred, unit)  # (B, D, H/2, W/2)
         gates = iter(F.softplus(self.gates).unbind())
         skips = []
         for scale, encoders in enumerate(self.encoders):
@@ -79,4 +83,4 @@ class MultiScaleAdditiveUNet(Network):
             features = features + skips[scale]
             for decoder in self.decoders[scale].children():
                 features = features + decoder(features)
-        return F.pixel_shuffle(self.head(features), 2).float() * unit  # (B, C, H, W)
+        return F.pixel_shuffle(self.head(features).float() * unit, 2)  # (B, C, H, W)

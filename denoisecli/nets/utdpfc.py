@@ -57,8 +57,8 @@ class UTDPFC(Network):
                 calibration.norm.bias.fill_(_IDENTITY_BIAS)
                 up.get_parameter("bias").sub_(_IDENTITY_BIAS)
 
-    def change(self, noisy: Tensor, guide: Tensor) -> Tensor:
-        features = F.leaky_relu(self.stem(noisy))  # (B, D, H, W)
+    def change(self, centred: Tensor, guide: Tensor) -> Tensor:
+        features = F.leaky_relu(self.stem(centred + 0.5))  # (B, D, H, W)
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=True):
             skips.append(encoder(features))

@@ -26,7 +26,7 @@ def _band_weights() -> np.ndarray:
 
 
 def noise_profile(blocks: np.ndarray) -> np.ndarray:
-    """The guide for (N, C, BLOCK, BLOCK) blocks, nominally 0..1.
+    """The guide for (N, C, BLOCK, BLOCK) blocks, whose nominal range is 1.
 
     It holds the noise's overall size; the share of blocks that are perfectly flat; and the relative size
     in shadows, midtones and highlights, in luma and chroma, at three bands of frequency.

@@ -22,7 +22,7 @@ def _surviving_variance(distance: np.ndarray) -> np.ndarray:
 
 
 def estimate_sigma(blocks: np.ndarray) -> float:
-    """σ for (N, C, SIDE, SIDE) blocks, nominally 0..1.
+    """σ for (N, C, SIDE, SIDE) blocks, nominally -0.5..0.5.
 
     Low frequencies pick the flattest blocks and high ones measure them (Ponomarenko et al., 2007). White noise
     is independent between the two, so the choice does not bias the measure. Clipping is allowed for.
@@ -38,8 +38,8 @@ def estimate_sigma(blocks: np.ndarray) -> float:
         energy[..., 1] = 1.5 * chroma[..., bands[:, 1]].mean(-1)
         if energy[..., 1].mean() < 0.2 * np.quantile(energy[..., 0], _FLATTEST_SHARE):  # noise without colour
             return estimate_sigma(blocks.mean(1, keepdims=True))
-    means = blocks.mean((2, 3))
-    room = np.minimum(means if blocks.min() == 0 else np.inf, 1 - means if blocks.max() == 1 else np.inf)
+    means, (black, white) = blocks.mean((2, 3)), np.isclose([blocks.min(), blocks.max()], [-0.5, 0.5])
+    room = np.minimum(0.5 + means if black else np.inf, 0.5 - means if white else np.inf)
     sigma = math.sqrt(np.median(energy[..., 1]))
     for _ in range(4):
         share = _surviving_variance(np.broadcast_to(room, means.shape) / max(sigma, 1e-9)).mean(1)

@@ -1,0 +1,64 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import MODELS, gain, noisy, photo, save
+
+from denoisecli import Denoiser
+from denoisecli.architectures import Contract
+from denoisecli.models import find_model
+from denoisecli.train.data import Corpus, SceneMaker
+from denoisecli.train.recipe import BUILT_IN, NOISE_MODELS, DataPlan, load_recipe
+
+TINY = """
+network = { kind = "addunet-multiscale", widths = [16, 16], encoders = [1, 1], decoders = [1, 1], guide = "profile" }
+data = { mix = { white = 1, pairs = 1 }, patch = 32, batch = 4, sigma = [15, 25], mixup_from = 0.9 }
+optimiser = { rate = 0.004, muon_rate = 0.01, warmup = 5 }
+budget = { steps = 80 }
+"""
+
+
+def test_a_short_run_learns_and_a_second_starts_from_it(cli):
+    for seed in range(5):
+        save(f"gt/{seed}.png", photo())
+        save(f"noisy/{seed}_noisy.png", noisy(photo(), seed=seed))
+    Path("r.toml").write_text(TINY)
+    data = ("--clean", "gt", "--pairs", "noisy", "gt", "--threads", 1)
+    assert "validation" in cli("train", "r.toml", "-o", "a.safetensors", *data).err
+    cli("train", "r.toml", "-o", "b.safetensors", *data, "--init", "a.safetensors", "--steps", 1)
+    image = noisy(photo(), seed=99)
+    assert gain(Denoiser("b.safetensors")(image), image, photo()) > 3
+    assert "--pairs" in cli("train", "r.toml", "-o", "c.safetensors", "--clean", "gt", status=2).err
+
+
+@pytest.mark.parametrize(
+    "old, new, cause",
+    [("patch", "pach", "unknown setting 'pach'"), ("= 32", "= 30", "multiple of 4"), ("= 80", '= "many"', "'steps'")],
+)
+def test_a_bad_recipe_is_explained(cli, old, new, cause):
+    Path("r.toml").write_text(TINY.replace(old, new))
+    assert cause in cli("train", "r.toml", "-o", "a.safetensors", status=2).err
+
+
+@pytest.mark.parametrize("kind", NOISE_MODELS)
+def test_noise_models_add_noise_and_keep_the_brightness(kind):
+    corpus, plan = Corpus([photo()], [(noisy(photo()), photo())]), DataPlan({kind: 1}, generated=0.1, varied=True)
+    maker = SceneMaker(corpus, plan, Contract(3, guide="profile"), np.random.default_rng(0))
+    scenes = [maker.scene(48) for _ in range(40)]
+    assert all(np.isfinite(part).all() and part.dtype == np.float32 for scene in scenes for part in scene)
+    errors = [scene.noisy - scene.clean for scene in scenes]
+    assert (np.median([error.std() for error in errors]) > 0.005) == (kind != "clean")
+    assert abs(np.mean([error.mean() for error in errors])) < 0.005
+
+
+@pytest.mark.parametrize("path", sorted(BUILT_IN.glob("*.toml")), ids=lambda path: path.stem)
+def test_built_in_recipes_load(path):
+    assert load_recipe(path.stem) == load_recipe(str(path))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_shipped_weights_were_made_by_the_shipped_recipe(name):
+    training = find_model(name).header.training
+    assert training["recipe"] == json.loads(json.dumps(asdict(load_recipe(name)))) and training["done"] == 1
