@@ -27,7 +27,7 @@ def _mean_scores(network: Network, trials: Sequence[Trial]) -> dict[str, float]:
     return dict(zip(("psnr", "ssim"), np.mean([trial.scores(network) for trial in trials], 0).tolist(), strict=True))
 
 
-def _cost(network: Network, trial: Trial) -> dict[str, Any]:
+def cost(network: Network, trial: Trial) -> dict[str, Any]:
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:  # the fused kernel is not counted
         network(trial.noisy, trial.guide)
     side = trial.noisy.shape[2]
@@ -84,7 +84,7 @@ def analyse(model: Model, pictures: dict[str, np.ndarray], sigma: float) -> dict
     found = {
         "model": model.name,
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
-        **_cost(network, trials[0]),
+        **cost(network, trials[0]),
         "receptive_field": None if radius is None else 2 * radius + 1,
         "sigma": sigma,
         **_mean_scores(network, trials),

@@ -26,6 +26,7 @@ T = TypeVar("T")
 _FAINTEST_NOISE = {"int8": (3, math.inf), "bf16": (3, 20), "fp16": (3, 20), "fp32": (0, 0)}
 """The noise, in 255ths of the scale, below which a precision's rounding would show: in 8-bit data, and in deeper."""
 _SHORT_HALO = 32
+"""What lies farther away changes a pixel by less than 8-bit files or reduced precision round off."""
 _SMALLEST_RETRY = 128
 
 
@@ -127,7 +128,8 @@ class Denoiser:
             elif contract.radius is None:
                 yield from sweep.blended(self._tile, self._batch)
             else:
-                exact = any(part.precision == "fp32" for part in parts)
+                fine = self.compute.precision == "fp32" or frame.pixels.dtype.itemsize > 1
+                exact = fine and any(part.precision == "fp32" for part in parts)
                 yield from sweep.haloed(self._tile, contract.radius if exact else min(contract.radius, _SHORT_HALO))
 
     def _bands(self, plan: Plan) -> Generator[np.ndarray, None, None]:

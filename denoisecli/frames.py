@@ -46,6 +46,8 @@ class Frame:
     """The bits of a sample, where the file has fewer than the dtype."""
     channel: Hashable = 0
     """Frames of one channel share one scale and one measure of their noise."""
+    missing: float | None = None
+    """The value that stands for no data."""
 
     def __post_init__(self) -> None:
         if self.pixels.dtype.kind not in "buif":
@@ -69,14 +71,13 @@ class Frame:
         planes = [slice(index, index + 1) for index in range(first, self.pixels.shape[2]) if index != self.alpha]
         return [slice(0, 3), *planes] if self.colour else planes
 
-    def hidden(self, pixels: np.ndarray, part: slice) -> np.ndarray | None:
-        """Where some of this frame's (..., samples) pixels are transparent or not finite. None: nowhere."""
-        mask = None
+    def hidden(self, pixels: np.ndarray, part: slice, padding: float | None = None) -> np.ndarray | None:
+        """Where some of this frame's (..., samples) pixels are transparent, missing or not finite. None: nowhere."""
+        masks = [] if self.alpha is None else [pixels[..., self.alpha] == 0]
         if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels[..., part])).all():
-            mask = ~finite.all(-1)
-        if self.alpha is not None and (clear := pixels[..., self.alpha] == 0).any():
-            mask = clear if mask is None else mask | clear
-        return mask
+            masks.append(~finite.all(-1))
+        masks += [(pixels[..., part] == value).all(-1) for value in (self.missing, padding) if value is not None]
+        return np.any(masks, 0) if any(mask.any() for mask in masks) else None
 
 
 def luma(picture: np.ndarray) -> np.ndarray:

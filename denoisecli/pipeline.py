@@ -40,7 +40,7 @@ class Pipeline:
         self.settings, self.model = settings, find_model(settings.model_name)
         self._denoiser: Denoiser | None = None
         self._lock = threading.Lock()
-        self._warming = threading.Thread(target=self._warm, daemon=True)
+        self._warming = threading.Thread(target=self._warm)
         self.recipe = {
             "version": __version__,
             "weights": self.model.digest,
@@ -105,6 +105,8 @@ class Pipeline:
                 return sink.notes
 
             with atomic.replacing(target) as partial:
+                with suppress(OSError):  # a private input gets a private output, where the disk has permissions
+                    partial.chmod(partial.stat().st_mode & (source.stat().st_mode | 0o600))
                 if format.lossy and format.name == picture.format and not plan.all_parts and not settings.quality:
                     shutil.copyfile(source, partial)  # coding it again would change the pixels
                     notes = []

@@ -37,7 +37,7 @@ def _size(frames: Sequence[Frame]) -> str:
     return f"{width}×{height}×{len(_samples(frames[0]))}" + (f" in {len(frames)} frames" if len(frames) > 1 else "")
 
 
-def _in_units_of(frame: Frame, reference: Frame) -> Frame:
+def in_units_of(frame: Frame, reference: Frame) -> Frame:
     if frame.nominal == reference.nominal:
         return frame
     (black, white), (low, high) = frame.nominal, reference.nominal
@@ -90,7 +90,7 @@ def compare(
         black, white = references[0].nominal
         data_range = white - black
         if images[0].nominal != references[0].nominal and not _far_range(images):
-            pairs = [(_in_units_of(image, reference), reference) for image, reference in pairs]
+            pairs = [(in_units_of(image, reference), reference) for image, reference in pairs]
     sums, bands = Sums(), (band for pair in pairs for band in _bands(*pair, data_range))
     with ThreadPoolExecutor(usable_cores()) as pool:
         while some := list(islice(bands, 64)):

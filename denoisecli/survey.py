@@ -66,6 +66,7 @@ class Survey:
     """The one or two values that were seen, if there were no more. Such a picture has no noise to remove."""
     neutral: bool = False
     """A grey picture stored as RGB."""
+    padding: float | None = None
     doubt: str | None = None
 
 
@@ -73,6 +74,16 @@ def _sample(frames: Sequence[Frame]) -> np.ndarray:
     """(N, BLOCK, BLOCK, samples) blocks from across the frames."""
     chosen = [frames[index] for index in np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES), dtype=int)]
     return np.concatenate([sample_blocks(frame.pixels, BLOCK, MOST_BLOCKS // len(chosen)) for frame in chosen])
+
+
+def _padding(blocks: np.ndarray) -> float | None:
+    """A value that fills whole blocks and lies far from all others, as in the border of a registered image."""
+    flat = blocks[(blocks == blocks[:, :1, :1, :1]).all((1, 2, 3)), 0, 0, 0]
+    if not len(flat):
+        return None
+    rest = blocks[(blocks != flat[0]) & np.isfinite(blocks)][::7].astype(float)
+    low, high = np.quantile(rest, [_TAIL, 1 - _TAIL]) if len(rest) > blocks.size // 140 else (0, 0)
+    return float(flat[0]) if low < high and max(low - flat[0], flat[0] - high) > high - low else None
 
 
 def _scale(frame: Frame, values: np.ndarray, sigma: float | None, contract: Contract) -> Scale:
@@ -109,7 +120,8 @@ def _is_drawn(blocks: np.ndarray) -> bool:
 
 
 def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contract: Contract) -> Survey | None:
-    hidden, blocks = frame.hidden(blocks, part), blocks[..., part]
+    padding = _padding(blocks[..., part]) if blocks.itemsize > 1 else None
+    hidden, blocks = frame.hidden(blocks, part, padding), blocks[..., part]
     values = blocks.reshape(-1, blocks.shape[3]) if hidden is None else blocks[~hidden]
     if not len(values):
         values = np.zeros((1, blocks.shape[3]), blocks.dtype)
@@ -131,13 +143,15 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
         return None
     if contract.guide != "sigma":
         profile = noise_profile(blocks)
-        return Survey(scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral)
+        return Survey(
+            scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral, padding
+        )
     doubt = None
     if given and doubtful and not given / 20 < (found := _white_noise(blocks) * scale.span) < given * 20:
         doubt = f"σ {sigma:g} is {given:.4g} in this image's units, but its noise measures {found:.4g}; try sigma auto"
     noise = _white_noise(blocks) if given is None else given / scale.span
     guide = np.array([max(noise, SMALLEST_UNIT)], np.float32)
-    return Survey(scale, guide, noise, noise * scale.span / step, levels, neutral, doubt)
+    return Survey(scale, guide, noise, noise * scale.span / step, levels, neutral, padding, doubt)
 
 
 def survey_channel(frames: Sequence[Frame], sigma: Sigma, contract: Contract) -> list[tuple[slice, Survey]]:

@@ -11,7 +11,7 @@ from denoisecli.engines import Engine
 from denoisecli.errors import ModelError
 from denoisecli.frames import Frame
 from denoisecli.survey import Survey
-from denoisecli.tiling import Span, blend_weights, halo_spans, mirrored, overlapping_spans
+from denoisecli.tiling import Span, blend_weights, halo_spans, mirrored, overlapping_spans, round_up
 
 _OVERLAP_SHARE = 8
 """Tiles of a network that sees its whole tile share one part in this many with their neighbours."""
@@ -42,13 +42,16 @@ class Sweep:
     parts: Sequence[Part]
     strength: float
 
+    def _hidden(self, part: Part, pixels: np.ndarray) -> np.ndarray | None:
+        return self.frame.hidden(pixels, part.samples, part.survey.padding)
+
     def _changes(self, part: Part, windows: list[np.ndarray], height: int, width: int) -> np.ndarray:
         """The network's change to each of some (h, w, samples) windows, on the network's scale."""
         survey, count = part.survey, part.samples.stop - part.samples.start
         if survey.levels is not None and all(np.isin(w[..., part.samples], survey.levels).all() for w in windows):
             return np.zeros((len(windows), height, width, count), np.float32)
         windows = [mirrored(window, height, width) for window in windows]
-        scaled = [survey.scale.centred(w[..., part.samples], self.frame.hidden(w, part.samples)) for w in windows]
+        scaled = [survey.scale.centred(w[..., part.samples], self._hidden(part, w)) for w in windows]
         tiles = scaled[0][None] if len(scaled) == 1 else np.stack(scaled)
         if count < self.contract.channels:
             tiles = np.concatenate([tiles] * 3, 3)
@@ -71,7 +74,7 @@ class Sweep:
         else:
             black, white = self.frame.nominal
             np.clip(np.rint(result, out=result), black, min(white, np.nextafter(float(white + 1), 0)), out=result)
-        hidden = self.frame.hidden(pixels, part.samples)
+        hidden = self._hidden(part, pixels)
         np.copyto(values, result, "unsafe", True if hidden is None else ~hidden[..., None])
 
     def _haloed_tile(self, part: Part, source: np.ndarray, band: np.ndarray, row: Span, column: Span) -> None:
@@ -95,7 +98,7 @@ class Sweep:
 
     def blended(self, tile: int, batch: int) -> Iterator[Row]:
         """For a network that sees its whole tile: neighbouring tiles fade into each other."""
-        height, width, samples = self.frame.pixels.shape
+        (height, width, samples), tile = self.frame.pixels.shape, round_up(tile, self.contract.step)
         rows, columns = (
             overlapping_spans(n, tile, tile // _OVERLAP_SHARE, self.contract.step) for n in (height, width)
         )

@@ -82,7 +82,7 @@ def test_bad_files_do_not_end_the_run(cli, folder):
 def test_loops_end_and_outputs_are_not_read_back(cli, folder):
     os.symlink("..", "in/sub/up")
     os.symlink("../..", "in/sub/out of the tree")
-    for inputs in (["in"], ["in"], ["in/*/*.png", "in/*.png"]):
+    for inputs in (["in"], ["in"], ["in/**/*.png"]):
         cli("batch", *inputs, "-o", "in/clean")
         assert visible("in/clean") == ["a.png", "sub/b.JPG", "sub/deep/c.tif"]
 

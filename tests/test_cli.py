@@ -164,3 +164,15 @@ def test_the_command_reference_is_current(cli):
     if os.environ.get("UPDATE_DOCS"):
         path.write_text(text, "utf-8")
     assert path.read_text("utf-8") == text
+
+
+def test_a_capped_instruction_set_still_works(cli, picture):
+    result = spawn("a.png", "--sigma", 20, "--device", "cpu", env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    assert "fp32" in result.stderr and gain(load("a_denoised.png"), load("a.png"), photo()) > 6
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_a_private_input_gets_a_private_output(cli, picture):
+    picture.chmod(0o400)
+    cli("a.png")
+    assert Path("a_denoised.png").stat().st_mode & 0o777 == 0o600

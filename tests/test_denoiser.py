@@ -62,6 +62,12 @@ def test_a_hot_pixel_does_not_set_the_scale():
     assert gain(denoiser("addunet-camera")(image), image, clean) > 4
 
 
+def test_a_padded_border_does_not_set_the_scale():
+    clean = photo()[..., 1].astype(np.uint16) + 33000
+    image = np.pad(noisy(clean, 15), 24)
+    assert gain(denoiser("addunet-camera")(image)[24:-24, 24:-24], image[24:-24, 24:-24], clean) > 4
+
+
 def test_floats_are_not_clipped():
     clean = np.linspace(-0.4, 1.4, 128, dtype=np.float32)[None].repeat(64, 0)
     result = denoiser("addunet-gauss")(noisy(clean, 0.02), sigma=5)

@@ -135,3 +135,12 @@ def test_a_stack_cut_short_never_loses_frames_silently(cli, either_way, options)
             np.testing.assert_array_equal(np.squeeze(frames_of("out.tif")), stack)
             Path("out.tif").unlink()
         assert not Path("out.tif").exists()
+
+
+def test_missing_data_stays_missing(cli):
+    image = noisy(GREY.astype("f4"))
+    image[20:50, 30:] = -9999
+    tifffile.imwrite("a.tif", image, extratags=[(42113, "s", 0, "-9999")])
+    cli("a.tif")
+    result, known = tifffile.imread("a_denoised.tif"), image != -9999
+    assert (result[~known] == -9999).all() and gain(result[known], image[known], GREY[known]) > 4

@@ -1,6 +1,5 @@
 """Which inputs a batch has, and where each one's output goes."""
 
-import glob
 import os
 import re
 import sys
@@ -51,10 +50,13 @@ def _matches(text: str) -> tuple[Path, list[Path]]:
     if os.path.lexists(path):
         return (path if path.is_dir() else path.parent), [path]
     fixed = next(parent for parent in path.parents if parent.is_dir() or parent == parent.parent)
-    found = sorted(glob.glob(str(path.relative_to(fixed)), root_dir=fixed, recursive=True))
-    if not found:
+    try:
+        found = sorted(fixed.glob(str(path.relative_to(fixed))))  # unlike the glob module, it follows no loop of links
+    except ValueError as error:
+        raise UsageError(f"{text}: {error}") from error
+    paths = [path for path in found if not any(part.startswith(".") for part in path.relative_to(fixed).parts)]
+    if not paths:
         raise ImageError("no such file or folder", text)
-    paths = [fixed / name for name in found]
     return fixed, [path for path in paths if not path.is_dir()] or paths
 
 
@@ -80,7 +82,7 @@ def plan_batch(inputs: Sequence[str], folder: Path | None, extension: str | None
     """One folder is mirrored into the output folder. With several inputs, each folder keeps its name there."""
     matches = [_matches(text) for text in dict.fromkeys(inputs)]
     plan = BatchPlan(folder or _default_folder({base for base, _ in matches}))
-    output, sources = plan.folder.resolve(), {}
+    output, sources = plan.folder.resolve(), dict[Path, str]()
     for base, paths in matches:
         if base.resolve() == output:
             raise UsageError(f"{plan.folder} holds inputs, so it cannot take the results; choose another folder")

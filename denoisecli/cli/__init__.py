@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., int | None]] = {
     "image": image.image,
     "batch": batch.batch,
     "score": score.score,
@@ -71,7 +71,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
-    if "torch" in sys.modules or "distributed" in sys.modules:
+    if {"torch", "distributed", "multiprocessing"} & set(sys.modules):  # they have their own tidying to do
         sys.exit(status)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

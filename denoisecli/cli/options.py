@@ -72,7 +72,7 @@ class OutputOptions:
 def grouped(command: Callable[..., Any]) -> Callable[..., Any]:
     """Show Typer the fields of each dataclass argument as options, and hand the command the dataclass."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)}
     flat = [
         member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, parameter in own.items()

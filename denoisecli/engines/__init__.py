@@ -8,8 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
+from denoisecli.architectures import UTDPFCConfig
 from denoisecli.models import Model
 from denoisecli.settings import Compute, usable_cores
+
+_LARGEST_ATTENTION_SIDE = 64
 
 
 class Engine(Protocol):
@@ -41,13 +44,20 @@ def _may_have_gpu() -> bool:
     return True
 
 
+def _suits_a_graph(model: Model, compute: Compute) -> bool:
+    """A graph may hold SDCA's whole attention matrix, which torch never does."""
+    if model.header is None or not isinstance(config := model.header.config, UTDPFCConfig):
+        return model.header is not None
+    return all((compute.tile or model.tile) <= _LARGEST_ATTENTION_SIDE * scale for scale in config.sdca)
+
+
 def open_engine(model: Model, compute: Compute) -> Engine:
     threads, device = compute.threads or usable_cores(), compute.device
     if device != "cpu" and (device != "auto" or _may_have_gpu()):
         from denoisecli.engines.devices import find_device
 
         device = str(find_device(device))
-    if device in ("auto", "cpu") and model.header and importlib.util.find_spec("openvino"):
+    if device in ("auto", "cpu") and _suits_a_graph(model, compute) and importlib.util.find_spec("openvino"):
         from denoisecli.engines.graph import GraphEngine
 
         return GraphEngine(model, threads)

@@ -25,5 +25,6 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
     if device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
-        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        return torch.bfloat16 if native else torch.float32
     return torch.float32

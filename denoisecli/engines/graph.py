@@ -1,5 +1,7 @@
 """Running an exported graph in OpenVINO, which on a CPU is faster than torch and starts in a tenth of the time."""
 
+import os
+import re
 import sys
 import threading
 from typing import Any
@@ -20,6 +22,8 @@ finally:
     if _blocked:
         del sys.modules[_CONVERTER]
 
+_CAP = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA")
+"""OpenVINO's kernels obey this limit on the instruction set, but what it reports of the processor does not."""
 _PROCESSOR_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 
 
@@ -34,6 +38,7 @@ class GraphEngine:
         self.model, self.workers = model, threads
         self._core = openvino.Core()
         native = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
+        native = native and not (_CAP and re.match("SSE|AVX$|AVX2|AVX512_CORE(_VNNI)?$", _CAP.upper()))
         self.precisions: tuple[str, ...] = ("bf16", "fp32") if native else ("fp32",)
         if native and model.header and isinstance(model.header.config, MultiScaleConfig):
             self.precisions = ("int8", *self.precisions)
@@ -67,7 +72,7 @@ class GraphEngine:
             if (precision, size) not in self._compiled:
                 key = (self.model.digest, __version__, openvino.__version__, size)
                 processor = [self._core.get_property("CPU", name) for name in _PROCESSOR_PROPERTIES]
-                blob = cached((*key, precision, processor), lambda: self._build(key, precision, size))
+                blob = cached((*key, precision, processor, _CAP), lambda: self._build(key, precision, size))
                 self._compiled[precision, size] = self._core.import_model(blob, "CPU", self._options(precision))
             return self._compiled[precision, size]
 

@@ -102,7 +102,7 @@ def _carried(picture: Picture, target: Format, notes: list[str]) -> Metadata:
 def convert(picture: Picture, target: Format) -> Conversion:
     if picture.format == target.name:
         return Conversion(picture.all_frames, picture, [])
-    frames, notes, change = picture.frames, [], None
+    frames, notes, change = picture.frames, list[str](), None
     if len(frames) > 1 and (target.depths or (target.name != "TIFF" and not picture.stack)):
         raise ImageError(f"{target.name} cannot hold its {len(frames)} frames; write TIFF")
     if max(frames[0].pixels.shape[:2]) > target.longest:

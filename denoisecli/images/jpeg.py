@@ -32,7 +32,7 @@ class _Original:
 
 
 def _original(content: bytes) -> _Original:
-    segments, place = [], 2
+    segments, place = list[Segment](), 2
     while marker := _MARKER.search(content, place):
         code, start = marker[1][0], marker.end()
         if code == _END:

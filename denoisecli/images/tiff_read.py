@@ -90,7 +90,7 @@ def _frame(page: Any, rows: Rows, channel: Hashable, colour: bool, notes: list[s
     if colour and samples == 4 and not page.extrasamples:
         alpha = 3
     bits = page.bitspersample if rows.dtype.kind in "ui" and page.bitspersample != 8 * rows.dtype.itemsize else None
-    frame = Frame(rows, colour, alpha, bits, channel)
+    frame = Frame(rows, colour, alpha, bits, channel, page.nodata if "GDAL_NODATA" in page.tags else None)
     if is_inverted(page):
         return Frame(MappedRows(rows, lambda pixels: inverted(pixels, frame)), colour, alpha, bits, channel)
     if kind == PHOTOMETRIC.PALETTE and not _is_display_table(page):
@@ -113,7 +113,8 @@ def _admit(source: Source, page: Any) -> None:
 
 def _stack(series: Any) -> tuple[tuple[str, int], ...]:
     """The axes along which a series has its pages."""
-    count, stack = series.size // series.keyframe.size, []
+    count = series.size // series.keyframe.size
+    stack: list[tuple[str, int]] = []
     for axis, length in zip(series.axes, series.shape, strict=True):
         if math.prod(n for _, n in stack) >= count:
             break

@@ -112,7 +112,7 @@ def _fresh(picture: Picture) -> tuple[Dialect, list[_Directory]]:
     if picture.stack:
         shape, axes = picture.array_layout
         tags.append(Tag(270, ASCII, json.dumps({"shape": shape, "axes": axes}).encode() + b"\0"))
-    directories = []
+    directories: list[_Directory] = []
     for frame in picture.frames:
         extras = [2 if index == frame.alpha else 0 for index in range(3 if frame.colour else 1, frame.pixels.shape[2])]
         photometric = PHOTOMETRIC.RGB if frame.colour else PHOTOMETRIC.MINISBLACK
@@ -141,7 +141,7 @@ def _coded(piece: np.ndarray, directory: _Directory, order: str) -> bytes:
         spread = np.unpackbits(piece.astype(f">u{piece.itemsize}").reshape(len(piece), -1, 1).view(np.uint8), 2)
         piece = np.packbits(spread[..., -directory.bits :].reshape(len(piece), -1), 1)
     elif directory.predictor != 3:  # that predictor has its own order of bytes
-        piece = piece.astype(piece.dtype.newbyteorder(order), copy=False)
+        piece = piece.astype(order + piece.dtype.str[1:], copy=False)
     lines = piece.reshape(len(piece), -1).view(np.uint8)
     if directory.compression == COMPRESSION.NONE:
         return lines.tobytes()

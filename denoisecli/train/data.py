@@ -98,7 +98,7 @@ class SceneMaker:
     def _noisy(self, side: int, kind: str) -> tuple[np.ndarray, np.ndarray, float]:
         rng, plan = self.rng, self.plan
         if kind == "pairs":
-            noisy, clean = random_crops(self.corpus.pairs[rng.integers(len(self.corpus.pairs))], side, rng)
+            noisy, clean = random_crops(self.corpus.pairs[int(rng.integers(len(self.corpus.pairs)))], side, rng)
             return noisy, clean, 0.0
         clean = self._clean(side, kind)
         if kind == "camera":
@@ -163,4 +163,5 @@ class Batches:
             return batch
         partners = torch.from_numpy(rng.permutation(plan.batch))
         share = torch.from_numpy(rng.beta(1.2, 1.2, (plan.batch, 1, 1, 1))).float()
-        return Batch(*(part.lerp(part[partners], share) for part in batch[:2]), batch.guide)
+        noisy, clean = (part.lerp(part[partners], share) for part in batch[:2])
+        return Batch(noisy, clean, batch.guide)

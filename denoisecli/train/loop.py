@@ -1,6 +1,5 @@
 """A training run, from a recipe and a corpus to a checkpoint."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -13,6 +12,7 @@ from denoisecli.checkpoint import Header, read_header
 from denoisecli.errors import UsageError
 from denoisecli.nets import Network, build
 from denoisecli.nets.storage import save_network
+from denoisecli.records import parse
 from denoisecli.train.data import Batch, Batches, Corpus, SceneMaker, stacked
 from denoisecli.train.recipe import Recipe
 from denoisecli.train.state import load_state, save_state, state_path
@@ -21,7 +21,6 @@ from denoisecli.train.team import Team
 
 _VALIDATION_SCENES = 48
 _VALIDATION_SIDE = 256
-_VALIDATIONS = 10
 
 
 @dataclass(slots=True)
@@ -67,7 +66,7 @@ def _header(recipe: Recipe, progress: Progress) -> Header:
 def _resume(state: Path, recipe: Recipe, network: Network, stepper: Stepper) -> Progress:
     header = read_header(state)
     saved = dict(header.training) if header else {}
-    if {**saved.pop("recipe", {}), "budget": None} != json.loads(json.dumps({**asdict(recipe), "budget": None})):
+    if header is None or replace(parse(Recipe, saved.pop("recipe")), budget=recipe.budget) != recipe:
         raise UsageError(f"{state}: this run began with another recipe; delete it or choose another output")
     load_state(state, network, stepper.optimisers)
     return Progress(**saved)
@@ -82,6 +81,7 @@ def train(
     start: Callable[[Network], None] | None = None,
     watch: Callable[[Progress], None] | None = None,
     save_every: float = 60.0,
+    validations: int = 10,
 ) -> tuple[Network, Progress]:
     """Train until the budget is spent, resuming from the state beside `output` if there is one.
 
@@ -107,7 +107,7 @@ def train(
         progress.steps += 1
         progress.seconds = team.agree(time.monotonic() - began)
         progress.done = min(1.0, recipe.budget.done(progress.steps, progress.seconds))
-        if validation and int(progress.done * _VALIDATIONS) > int(done * _VALIDATIONS):
+        if validation and int(progress.done * validations) > int(done * validations):
             progress.validation_psnr = _validate(network, validation, team.device)
         if leads and (progress.done == 1 or progress.seconds - saved_at >= save_every):
             save_state(state, network, stepper.optimisers, _header(recipe, progress))

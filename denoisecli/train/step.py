@@ -22,6 +22,9 @@ def loss_of(kind: str, result: Tensor, batch: Batch) -> Tensor:
     squared = (result - batch.clean).square()
     if kind == "charbonnier":
         return (squared + 1e-6).sqrt().mean()
+    if kind == "huber":  # squared up to about three deviations of each patch's noise, and linear beyond
+        knee = 3 * (batch.noisy - batch.clean).abs().flatten(1).median(1).values[:, None, None, None] + 4 / 255
+        return (1 + squared / knee.square()).sqrt().mean()
     if kind == "mse":
         return squared.mean()
     # log(MSE) is PSNR itself. The floor stops easy, flat patches from outweighing those that set an image's PSNR.
