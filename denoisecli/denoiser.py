@@ -8,6 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -19,7 +21,7 @@ from denoisecli.frames import Frame, array_frames, assembled, unchanged_bands
 from denoisecli.models import Model, find_model
 from denoisecli.settings import Compute, Treatment, parse_sigma
 from denoisecli.survey import Survey, survey_channel
-from denoisecli.sweep import Part, Row, Sweep
+from denoisecli.sweep import Part, Row, Sweep, ready
 
 T = TypeVar("T")
 
@@ -27,6 +29,8 @@ _FAINTEST_NOISE = {"int8": (3, math.inf), "bf16": (3, 20), "fp16": (3, 20), "fp3
 """The noise, in 255ths of the scale, below which a precision's rounding would show: in 8-bit data, and in deeper."""
 _SHORT_HALO = 32
 """What lies farther away changes a pixel by less than 8-bit files or reduced precision round off."""
+_SHARED_SIDE = 256
+"""Small frames go through the network in batches of this many pixels squared."""
 _SMALLEST_RETRY = 128
 
 
@@ -118,19 +122,33 @@ class Denoiser:
             ]
         return plan
 
+    def _sweep(self, plan: Plan, frame: Frame) -> Sweep:
+        return Sweep(self.engine, self.model.contract, frame, plan.parts.get(frame.channel, []), plan.strength)
+
+    def _frame_rows(self, sweep: Sweep) -> Iterator[Row]:
+        radius = self.model.contract.radius
+        if not sweep.parts:
+            return (Row([], partial(ready, [band])) for band in unchanged_bands([sweep.frame]))
+        if radius is None:
+            return sweep.blended(self._tile, self._batch)
+        fine = self.compute.precision == "fp32" or sweep.frame.pixels.dtype.itemsize > 1
+        exact = fine and any(part.precision == "fp32" for part in sweep.parts)
+        return sweep.haloed(self._tile, radius if exact else min(radius, _SHORT_HALO))
+
+    def _shared_row(self, plan: Plan, frames: list[Frame]) -> Row:
+        bands, channels = [frame.pixels[:].copy() for frame in frames], defaultdict(list)
+        for frame, band in zip(frames, bands, strict=True):
+            channels[frame.channel].append(band)
+        sweeps = {frame.channel: self._sweep(plan, frame) for frame in frames}
+        return Row([partial(sweeps[key].together, small) for key, small in channels.items()], partial(ready, bands))
+
     def _rows(self, plan: Plan) -> Iterator[Row]:
-        contract = self.model.contract
-        for frame in plan.frames:
-            parts = plan.parts.get(frame.channel, [])
-            sweep = Sweep(self.engine, contract, frame, parts, plan.strength)
-            if not parts:
-                yield from (Row([], lambda _, band=band: band) for band in unchanged_bands([frame]))  # type: ignore[misc]
-            elif contract.radius is None:
-                yield from sweep.blended(self._tile, self._batch)
+        for (height, width, _), alike in groupby(plan.frames, lambda frame: frame.pixels.shape):
+            frames, count = list(alike), min(self._tile, _SHARED_SIDE) ** 2 // (height * width)
+            if min(count, len(frames)) > 1 and self.model.contract.radius is not None:
+                yield from (self._shared_row(plan, frames[n : n + count]) for n in range(0, len(frames), count))
             else:
-                fine = self.compute.precision == "fp32" or frame.pixels.dtype.itemsize > 1
-                exact = fine and any(part.precision == "fp32" for part in parts)
-                yield from sweep.haloed(self._tile, contract.radius if exact else min(contract.radius, _SHORT_HALO))
+                yield from (row for frame in frames for row in self._frame_rows(self._sweep(plan, frame)))
 
     def _bands(self, plan: Plan) -> Generator[np.ndarray, None, None]:
         """The results from top to bottom, frame after frame, with the workers kept a little ahead."""
@@ -150,9 +168,9 @@ class Denoiser:
                     ahead.append((row, [self._pool.submit(task) for task in row.tasks]))
                 if not ahead:
                     return
-                band = ahead[0][0].finish([result(future) for future in ahead[0][1]])
+                bands = ahead[0][0].finish([result(future) for future in ahead[0][1]])
                 ahead.popleft()
-                yield band
+                yield from bands
         finally:
             for _, futures in ahead:
                 for future in futures:

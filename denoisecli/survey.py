@@ -13,6 +13,7 @@ from denoisecli.noise.sigma import SIDE, estimate_sigma
 from denoisecli.settings import Sigma
 
 _MOST_FRAMES = 64
+_ENOUGH_BLOCKS = 700
 _TAIL = 0.002
 """The share of pixels at each end that may lie outside the scale: hot pixels, stars and glints."""
 OVERSHOOT = 0.75
@@ -73,7 +74,9 @@ class Survey:
 def _sample(frames: Sequence[Frame]) -> np.ndarray:
     """(N, BLOCK, BLOCK, samples) blocks from across the frames."""
     chosen = [frames[index] for index in np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES), dtype=int)]
-    return np.concatenate([sample_blocks(frame.pixels, BLOCK, MOST_BLOCKS // len(chosen)) for frame in chosen])
+    pixels = len(chosen) * frames[0].pixels.shape[0] * frames[0].pixels.shape[1]
+    most = min(MOST_BLOCKS, max(_ENOUGH_BLOCKS, pixels // BLOCK**2))  # blocks that overlap add little
+    return np.concatenate([sample_blocks(frame.pixels, BLOCK, most // len(chosen)) for frame in chosen])
 
 
 def _padding(blocks: np.ndarray) -> float | None:

@@ -28,10 +28,15 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """Tasks that may run in any order and on any thread, and what makes a band of pixels of their results."""
+    """Tasks that may run in any order and on any thread, and what makes bands of pixels of their results."""
 
     tasks: list[Callable[[], object]]
-    finish: Callable[[list], np.ndarray]
+    finish: Callable[[list], list[np.ndarray]]
+
+
+def ready(bands: list[np.ndarray], _: list) -> list[np.ndarray]:
+    """The `finish` of a row whose tasks write into its bands."""
+    return bands
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +82,13 @@ class Sweep:
         hidden = self._hidden(part, pixels)
         np.copyto(values, result, "unsafe", True if hidden is None else ~hidden[..., None])
 
+    def together(self, small: list[np.ndarray]) -> None:
+        """Denoise whole frames like this one in place, as a batch. Singly, each costs more to start than to run."""
+        height, width = (round_up(side, self.contract.step) for side in self.frame.pixels.shape[:2])
+        for part in self.parts:
+            for pixels, change in zip(small, self._changes(part, small, height, width), strict=True):
+                self._apply(part, pixels, change[: len(pixels), : pixels.shape[1]])
+
     def _haloed_tile(self, part: Part, source: np.ndarray, band: np.ndarray, row: Span, column: Span) -> None:
         change = self._changes(part, [source[:, column.window]], row.size, column.size)[0, row.core, column.core]
         self._apply(part, band[:, column.kept.start : column.kept.stop], change)
@@ -89,7 +101,7 @@ class Sweep:
             band = source[row.core].copy()
             yield Row(
                 [partial(self._haloed_tile, part, source, band, row, at) for part in self.parts for at in columns],
-                partial(lambda band, _: band, band),
+                partial(ready, [band]),
             )
 
     def _weighted(self, part: Part, source: np.ndarray, row: Span, group: list[tuple[Span, np.ndarray]]) -> list:
@@ -106,7 +118,7 @@ class Sweep:
         groups = [across[first : first + batch] for first in range(0, len(across), batch)]
         total = np.zeros((rows[0].size, columns[-1].window.stop, samples), np.float32)
 
-        def finish(source: np.ndarray, row: Span, weights: np.ndarray, results: list) -> np.ndarray:
+        def finish(source: np.ndarray, row: Span, weights: np.ndarray, results: list) -> list[np.ndarray]:
             for part, column, change in (tile for result in results for tile in result):
                 total[:, column.window, part.samples] += change * weights[:, None, None]
             band, done = source[row.core].copy(), len(row.kept)
@@ -114,7 +126,7 @@ class Sweep:
                 self._apply(part, band, total[:done, :width, part.samples])
             total[:] = np.roll(total, -done, 0)
             total[-done:] = 0
-            return band
+            return [band]
 
         for row, weights in zip(rows, blend_weights(rows), strict=True):
             source = self.frame.pixels[row.window]

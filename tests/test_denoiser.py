@@ -100,6 +100,12 @@ def test_grey_stored_as_rgb_stays_grey():
     assert (denoiser("addunet-camera")(np.dstack([grey] * 3)) == denoiser("addunet-camera")(grey)[..., None]).all()
 
 
+def test_small_frames_in_batches_come_out_as_they_would_singly():
+    stack = noisy(photo(190, 190).reshape(10, 19, 10, 19, 3).transpose(0, 2, 4, 1, 3).reshape(100, 3, 19, 19))
+    together, singly = (denoiser("addunet-camera", precision="fp32", tile=t)(stack, axes="TCYX") for t in (None, 16))
+    assert np.abs(together.astype(int) - singly).max() <= 1 < np.abs(together.astype(int) - stack).mean()
+
+
 def test_strength_keeps_a_share_of_the_change():
     image = noisy(photo().astype(np.float32) / 255, 0.1)
     half, full = (denoiser("addunet-gauss")(image, 25, strength) for strength in (0.5, 1))

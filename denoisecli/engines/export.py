@@ -41,9 +41,9 @@ def _traced(module: nn.Module, model: Model, shape: tuple[int, ...], free: dict[
 
 
 def change_graph(model: Model, size: tuple[int, ...] | None) -> bytes:
-    """The engine's graph: (1, H, W, C) to the change, for one size or for any."""
+    """The engine's graph: (B, H, W, C) to the change, for one tile of one size, or for any batch."""
     shape = (1, *(size or (round_up(32, model.contract.step),) * 2), model.contract.channels)
-    return _traced(_Change(model), model, shape, {} if size else {1: "height", 2: "width"}, "change")
+    return _traced(_Change(model), model, shape, {} if size else {0: "batch", 1: "height", 2: "width"}, "change")
 
 
 def public_graph(model: Model) -> bytes:

@@ -28,7 +28,8 @@ def cosine_energy(blocks: np.ndarray) -> np.ndarray:
     basis = np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side) * math.sqrt(2 / side)
     basis[0] /= math.sqrt(2)
     basis = basis.astype(np.float32)
-    return np.square(basis @ (blocks - blocks[..., :1, :1]) @ basis.T)
+    across = ((blocks - blocks[..., :1, :1]).reshape(-1, side) @ basis.T).reshape(blocks.shape)
+    return np.square(basis @ across)
 
 
 def frequencies(side: int) -> np.ndarray:
