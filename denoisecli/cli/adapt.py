@@ -56,8 +56,7 @@ def adapt(
         say(f"adapting {model} to {len(scenes)} frames, on {team.device}", quiet)
         budget = Budget(steps, max(minutes / 2, minutes - (time.monotonic() - began + 3) / 60))
         verdict = tuning.adapt(
-            base.network(),
-            base.contract,
+            base,
             scenes,
             set_aside,
             budget,

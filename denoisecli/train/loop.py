@@ -16,7 +16,7 @@ from denoisecli.records import parse
 from denoisecli.train.data import Batch, Batches, Corpus, SceneMaker, stacked
 from denoisecli.train.recipe import Recipe
 from denoisecli.train.state import load_state, save_state, state_path
-from denoisecli.train.step import Stepper, predict
+from denoisecli.train.step import Stepper, mean_psnr
 from denoisecli.train.team import Team
 
 _VALIDATION_SCENES = 48
@@ -48,15 +48,6 @@ def _validation_batches(corpus: Corpus, recipe: Recipe) -> list[Batch]:
     maker = SceneMaker(corpus, replace(recipe.data, mix=mix, generated=0.0), contract, np.random.default_rng(0))
     side = recipe.data.patch if contract.radius is None else _VALIDATION_SIDE
     return [stacked([maker.scene(side)], contract.channels) for _ in range(_VALIDATION_SCENES)]
-
-
-@torch.no_grad()
-def _validate(network: Network, batches: list[Batch], device: torch.device) -> float:
-    network.eval()
-    results = (predict(network, b.noisy.to(device), b.guide.to(device)).cpu().clamp(0, 1) for b in batches)
-    errors = [(result - batch.clean).square().mean() for result, batch in zip(results, batches, strict=True)]
-    network.train()
-    return float(-10 * (torch.stack(errors) + 1e-10).log10().mean())
 
 
 def _header(recipe: Recipe, progress: Progress) -> Header:
@@ -108,7 +99,7 @@ def train(
         progress.seconds = team.agree(time.monotonic() - began)
         progress.done = min(1.0, recipe.budget.done(progress.steps, progress.seconds))
         if validation and int(progress.done * validations) > int(done * validations):
-            progress.validation_psnr = _validate(network, validation, team.device)
+            progress.validation_psnr = mean_psnr(network, validation, team.device)
         if leads and (progress.done == 1 or progress.seconds - saved_at >= save_every):
             save_state(state, network, stepper.optimisers, _header(recipe, progress))
             save_network(output, network, _header(recipe, progress))

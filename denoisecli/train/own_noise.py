@@ -17,7 +17,7 @@ from denoisecli.survey import survey_channel
 from denoisecli.train.data import Scene
 
 _MOST_FILES = 100
-_MOST_PIXELS = 60_000_000
+_MOST_PIXELS = 16_000_000
 _LARGEST_SIDE = 1536
 SMALLEST_SIDE = 128
 _ONE_IN = 5

@@ -50,7 +50,7 @@ class OptimiserPlan:
     muon_rate: float = 0.0
     """If positive, Muon trains the inner layers at this rate, and AdamW the rest."""
     weight_decay: float = 0.0
-    loss: Literal["psnr", "charbonnier", "huber", "mse"] = "psnr"
+    loss: Literal["psnr", "charbonnier", "mse"] = "psnr"
     schedule: Literal["linear", "halving", "constant"] = "linear"
     warmup: int = 100
     decay: float = 0.8

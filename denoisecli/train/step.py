@@ -18,13 +18,21 @@ def predict(network: nn.Module, noisy: Tensor, guide: Tensor) -> Tensor:
     return torch.where(grey, result.mean(1, keepdim=True), result)
 
 
+@torch.no_grad()
+def mean_psnr(network: nn.Module, batches: list[Batch], device: torch.device) -> float:
+    network.eval()
+    errors = []
+    for noisy, clean, guide in batches:
+        result = predict(network, noisy.to(device), guide.to(device)).cpu()
+        errors.append((result.clamp(min(0, float(clean.min())), max(1, float(clean.max()))) - clean).square().mean())
+    network.train()
+    return float(-10 * (torch.stack(errors) + 1e-10).log10().mean())
+
+
 def loss_of(kind: str, result: Tensor, batch: Batch) -> Tensor:
     squared = (result - batch.clean).square()
     if kind == "charbonnier":
         return (squared + 1e-6).sqrt().mean()
-    if kind == "huber":  # squared up to about three deviations of each patch's noise, and linear beyond
-        knee = 3 * (batch.noisy - batch.clean).abs().flatten(1).median(1).values[:, None, None, None] + 4 / 255
-        return (1 + squared / knee.square()).sqrt().mean()
     if kind == "mse":
         return squared.mean()
     # log(MSE) is PSNR itself. The floor stops easy, flat patches from outweighing those that set an image's PSNR.
