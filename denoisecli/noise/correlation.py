@@ -15,7 +15,7 @@ def neighbour_correlation(image: np.ndarray) -> float:
     It is near 0 for white noise and about 0.3 behind a colour mosaic. Texture can only raise it.
     """
     blocks = sample_blocks(image, _SIDE, 1500).transpose(0, 3, 1, 2).reshape(-1, _SIDE, _SIDE)
-    energy, fine = cosine_energy(blocks), frequencies(_SIDE) >= _COARSE
+    energy, fine = cosine_energy(blocks.astype(np.float32)), frequencies(_SIDE) >= _COARSE
     energy[:, 0, 0] = 0
     level = energy[:, fine].mean(1)
     if not (level > 0).any():

@@ -1,4 +1,4 @@
-"""Training pairs made from noisy images alone.
+"""Training pairs made from noisy images alone, by the scheme of Pseudo-ISP (Cao et al., 2021).
 
 Noise is lifted from a frame's smooth parts, where it is all that a denoiser removes. It is then put on that frame's
 denoised self, mostly at half size, which restores fine detail and shrinks the denoiser's mistakes.
