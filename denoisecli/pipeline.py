@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from denoisecli import __version__, atomic
-from denoisecli.denoiser import Denoiser, Plan
+from denoisecli.denoiser import Denoiser
 from denoisecli.frames import Frame, gathered
 from denoisecli.images import about, open_picture
 from denoisecli.images.convert import convert
 from denoisecli.images.formats import format_to_write
 from denoisecli.images.picture import Sink
 from denoisecli.models import find_model
+from denoisecli.schedule import Plan
 from denoisecli.settings import Settings, Treatment
 
 Watcher = Callable[[int, int], None]

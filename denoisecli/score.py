@@ -15,8 +15,8 @@ from denoisecli.images.convert import value_range
 from denoisecli.images.picture import Picture
 from denoisecli.metrics import Sums, band_sums, window_for
 from denoisecli.regions import REGIONS, region_masks
+from denoisecli.scaling import OVERSHOOT
 from denoisecli.settings import usable_cores
-from denoisecli.survey import OVERSHOOT
 
 _BAND = 48
 

@@ -1,4 +1,4 @@
-"""A first look at a channel: the scale that brings it to a network's range, and the noise in it."""
+"""A first look at a channel: its scale, and the noise in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,49 +10,13 @@ from denoisecli.frames import Frame
 from denoisecli.noise.blocks import sample_blocks
 from denoisecli.noise.profile import BLOCK, MOST_BLOCKS, SMALLEST_UNIT, noise_profile
 from denoisecli.noise.sigma import SIDE, estimate_sigma
+from denoisecli.scaling import Scale, choose_scale, padding_value
 from denoisecli.settings import Sigma
 
 _MOST_FRAMES = 64
 _ENOUGH_BLOCKS = 700
-_TAIL = 0.002
-"""The share of pixels at each end that may lie outside the scale: hot pixels, stars and glints."""
-OVERSHOOT = 0.75
-"""How far unclipped noise can take a picture beyond black and white."""
-_TRAINED_SIGMA = (2 / 255, 75 / 255)
-_CELL = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Scale:
-    """Values from `low` to `low + span` are a network's 0..1."""
-
-    low: float
-    span: float
-    typical: float
-    reach: float | None
-    """How far beyond 0..1 the network may see. None: the values cannot get there."""
-
-    def centred(self, values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
-        """(H, W, C) values as float32 about mid-grey. Hidden pixels take the mean of the visible ones near them."""
-        exact, middle = np.result_type(values.dtype, np.float32), self.low + self.span / 2
-        with np.errstate(over="ignore", invalid="ignore"):
-            scaled = np.subtract(values, middle, dtype=exact)
-            scaled = np.divide(scaled, self.span, out=scaled).astype(np.float32, copy=False)
-        if self.reach is not None:
-            np.clip(scaled, -0.5 - self.reach, 0.5 + self.reach, out=scaled)
-        if hidden is not None:
-            scaled[hidden] = 0
-            totals, counts = _cell_sums(scaled), _cell_sums((~hidden).astype(np.float32))[..., None]
-            means = np.where(counts > 0, totals / np.maximum(counts, 1), (self.typical - middle) / self.span)
-            rows, columns = hidden.nonzero()
-            scaled[rows, columns] = means[rows // _CELL, columns // _CELL]
-        return scaled
-
-
-def _cell_sums(values: np.ndarray) -> np.ndarray:
-    for axis in (0, 1):
-        values = np.add.reduceat(values, np.arange(0, values.shape[axis], _CELL), axis)
-    return values
+_DOUBT = 8
+"""A given σ this many times off the measured one was probably meant in other units."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,34 +43,6 @@ def _sample(frames: Sequence[Frame]) -> np.ndarray:
     return np.concatenate([sample_blocks(frame.pixels, BLOCK, most // len(chosen)) for frame in chosen])
 
 
-def _padding(blocks: np.ndarray) -> float | None:
-    """A value that fills whole blocks and lies far from all others, as in the border of a registered image."""
-    flat = blocks[(blocks == blocks[:, :1, :1, :1]).all((1, 2, 3)), 0, 0, 0]
-    if not len(flat):
-        return None
-    rest = blocks[(blocks != flat[0]) & np.isfinite(blocks)][::7].astype(float)
-    low, high = np.quantile(rest, [_TAIL, 1 - _TAIL]) if len(rest) > blocks.size // 140 else (0, 0)
-    return float(flat[0]) if low < high and max(low - flat[0], flat[0] - high) > high - low else None
-
-
-def _scale(frame: Frame, values: np.ndarray, sigma: float | None, contract: Contract) -> Scale:
-    """The nominal range for a picture that roughly fills it; otherwise the range that the values do fill."""
-    black, white = frame.nominal
-    low, span, reach = black, white - black, 1e3 if contract.noise_units else OVERSHOOT
-    values = np.sort(values[:: len(values) // 40_000 | 1].ravel(), kind="stable" if values.itemsize == 1 else None)
-    tail = min(int(len(values) * _TAIL) + 1, (len(values) - 1) // 4)
-    least, typical, most = (float(values[index]) for index in (tail, len(values) // 2, -1 - tail))
-    if least == most:
-        least, most = float(values[0]), float(values[-1])
-    inside = black - OVERSHOOT * span <= least and most <= white + OVERSHOOT * span
-    fills = most - least >= span / 2 or (sigma or 0) >= _TRAINED_SIGMA[0] * span
-    if values.itemsize > 1 and least < most and not (inside and fills):
-        low, span = least, most - least
-    elif values.dtype.kind != "f":
-        return Scale(low, span, typical, None)
-    return Scale(low, max(span, (sigma or 0) / _TRAINED_SIGMA[1]), typical, reach)
-
-
 def _white_noise(blocks: np.ndarray) -> float:
     quarters = blocks.reshape(len(blocks), -1, BLOCK // SIDE, SIDE, BLOCK // SIDE, SIDE).transpose(0, 2, 4, 1, 3, 5)
     return estimate_sigma(quarters.reshape(-1, blocks.shape[1], SIDE, SIDE))
@@ -123,14 +59,14 @@ def _is_drawn(blocks: np.ndarray) -> bool:
 
 
 def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contract: Contract) -> Survey | None:
-    padding = _padding(blocks[..., part]) if blocks.itemsize > 1 else None
+    padding = padding_value(blocks[..., part]) if blocks.itemsize > 1 else None
     hidden, blocks = frame.hidden(blocks, part, padding), blocks[..., part]
     values = blocks.reshape(-1, blocks.shape[3]) if hidden is None else blocks[~hidden]
     if not len(values):
         values = np.zeros((1, blocks.shape[3]), blocks.dtype)
     step = (frame.nominal[1] - frame.nominal[0]) / 255
     given = sigma * step if isinstance(sigma, float) and contract.guide == "sigma" else None
-    scale = _scale(frame, values, given, contract)
+    scale = choose_scale(frame, values, given, contract)
     ends = np.array([values.min(), values.max()])
     levels = ends if ((values == ends[0]) | (values == ends[1])).all() else None
     neutral = values.shape[1] == 3 and all(np.array_equal(values[:, 0], values[:, index]) for index in (1, 2))
@@ -150,7 +86,7 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
             scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral, padding
         )
     doubt = None
-    if given and doubtful and not given / 20 < (found := _white_noise(blocks) * scale.span) < given * 20:
+    if given and doubtful and not given / _DOUBT < (found := _white_noise(blocks) * scale.span) < given * _DOUBT:
         doubt = f"σ {sigma:g} is {given:.4g} in this image's units, but its noise measures {found:.4g}; try sigma auto"
     noise = _white_noise(blocks) if given is None else given / scale.span
     guide = np.array([max(noise, SMALLEST_UNIT)], np.float32)

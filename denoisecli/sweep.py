@@ -79,6 +79,8 @@ class Sweep:
         else:
             black, white = self.frame.nominal
             np.clip(np.rint(result, out=result), black, min(white, np.nextafter(float(white + 1), 0)), out=result)
+        if ceiling := part.survey.scale.ceiling:
+            np.minimum(result, np.maximum(values, ceiling), out=result)
         hidden = self._hidden(part, pixels)
         np.copyto(values, result, "unsafe", True if hidden is None else ~hidden[..., None])
 

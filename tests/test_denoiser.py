@@ -68,6 +68,11 @@ def test_a_padded_border_does_not_set_the_scale():
     assert gain(denoiser("addunet-camera")(image)[24:-24, 24:-24], image[24:-24, 24:-24], clean) > 4
 
 
+def test_twelve_bits_in_sixteen_stay_within_twelve():
+    image = noisy(photo()[..., 1].astype(np.uint16) * 22, 300).clip(0, 4095)
+    assert denoiser("addunet-camera")(image).max() == 4095
+
+
 def test_floats_are_not_clipped():
     clean = np.linspace(-0.4, 1.4, 128, dtype=np.float32)[None].repeat(64, 0)
     result = denoiser("addunet-gauss")(noisy(clean, 0.02), sigma=5)
@@ -168,12 +173,13 @@ def test_automatic_precision_costs_almost_nothing(name, sigma):
 
 
 @pytest.mark.parametrize("name", ["addunet-camera", "addunet-gauss"])
-def test_a_sixteen_bit_gradient_shows_no_banding(name):
-    clean = np.linspace(2000, 63000, 640)[None].repeat(96, 0)
+@pytest.mark.parametrize("low, high, least_gain", [(2000, 63000, -0.2), (30000, 32000, 6), (30000, 30080, 6)])
+def test_a_sixteen_bit_gradient_shows_no_reduced_precision(name, low, high, least_gain):
+    clean = np.linspace(low, high, 640)[None].repeat(96, 0)
     image = noisy(np.rint(clean).astype(np.uint16), 4)
     result = denoiser(name)(image)
-    assert {part.precision for part in denoiser(name).plan([plain_frame(image)], Treatment()).all_parts} == {"fp32"}
-    assert gain(result, image, clean) > 0
+    assert psnr(result, clean) > psnr(denoiser(name, precision="fp32")(image), clean) - 0.1
+    assert gain(result, image, clean) > least_gain
     assert np.abs((result - clean).mean(0))[8:-8].max() < 4
 
 

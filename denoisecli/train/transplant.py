@@ -27,7 +27,7 @@ def _despeckled(picture: np.ndarray) -> np.ndarray:
 
 def _halved(picture: np.ndarray) -> np.ndarray:
     height, width = (length // 2 * 2 for length in picture.shape[:2])
-    return sum(picture[down:height:2, across:width:2] for down in (0, 1) for across in (0, 1)) / np.float32(4)
+    return np.mean([picture[down:height:2, across:width:2] for down in (0, 1) for across in (0, 1)], 0)
 
 
 class Donor:
