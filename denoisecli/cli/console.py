@@ -31,7 +31,8 @@ class Meter:
             return
         from tqdm import tqdm
 
-        style = "{n:.0f}/{total:.0f}{unit} [{elapsed}, {remaining} left, {rate_noinv_fmt}{postfix}]"
+        count = "{n}/{total}{unit}" if isinstance(done, int) else "{percentage:.0f}%"
+        style = count + " [{elapsed}, {remaining} left, {rate_noinv_fmt}{postfix}]"
         if not terminal:
             self._shown, options = now, {"unit": f" {self._unit}", "postfix": detail, "initial": self._first}
             say(tqdm.format_meter(done, total, now - self._began, bar_format=style, **options))

@@ -3,7 +3,6 @@
 import io
 import re
 import struct
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -41,9 +40,6 @@ def _original(content: bytes) -> _Original:
         if code >= _APP0 and code != _ADOBE:  # Adobe's segment says how the old pixels were coded
             segments.append((code, content[start + 2 : place]))
     raise cut_short()
-
-
-warnings.filterwarnings("ignore", "Corrupt EXIF data|Truncated File Read", module="PIL")  # a conversion says so itself
 
 
 def read(source: Source) -> Picture:
