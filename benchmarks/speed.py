@@ -128,6 +128,7 @@ def measure(pictures: list[np.ndarray], weights: Path, chart: Path | None, count
     print("| work | denoise | beside | its time | speed-up | target |\n|---|---|---|---|---|---|")
     row("12 MP PNG, `--sigma 25`", ours, "FFDNet, stock", took["FFDNet, stock"], "10×")
     row("the same", ours, "FFDNet, tuned", took["FFDNet, tuned"], "3×")
+    method("BM3D")(small[:32, :32], SIGMA)
     row("the same", ours, "BM3D, scaled from 500²", 48 * seconds(lambda: method("BM3D")(small, SIGMA)), "100×")
     row("the same, default model", took["addunet-camera"], "`--sigma 25`", ours, "0.77×")
     for work, arguments, target in (

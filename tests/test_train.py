@@ -1,16 +1,19 @@
-import json
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import MODELS, gain, noisy, photo, save
 
 from denoisecli import Denoiser
 from denoisecli.architectures import Contract
 from denoisecli.models import find_model
+from denoisecli.nets import build
+from denoisecli.records import parse
 from denoisecli.train.data import Corpus, SceneMaker
-from denoisecli.train.recipe import BUILT_IN, NOISE_MODELS, DataPlan, load_recipe
+from denoisecli.train.recipe import BUILT_IN, NOISE_MODELS, DataPlan, Recipe, load_recipe
+from denoisecli.train.start import start_from
 
 TINY = """
 network = { kind = "addunet-multiscale", widths = [16, 16], encoders = [1, 1], decoders = [1, 1], guide = "profile" }
@@ -61,4 +64,14 @@ def test_built_in_recipes_load(path):
 @pytest.mark.parametrize("name", MODELS)
 def test_shipped_weights_were_made_by_the_shipped_recipe(name):
     training = find_model(name).header.training
-    assert training["recipe"] == json.loads(json.dumps(asdict(load_recipe(name)))) and training["done"] == 1
+    assert parse(Recipe, training["recipe"]) == load_recipe(name) and training["done"] == 1
+
+
+def test_a_network_grown_from_a_checkpoint_starts_equal_to_it():
+    model = find_model("addunet-camera")
+    grown, given = (
+        build(replace(model.header.config, decoders=(2, 3, 1))),
+        (torch.rand(1, 3, 32, 32), torch.rand(1, 20)),
+    )
+    start_from(grown, model.path)
+    assert torch.equal(grown(*given), model.network()(*given))

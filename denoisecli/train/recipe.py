@@ -51,6 +51,8 @@ class OptimiserPlan:
     """If positive, Muon trains the inner layers at this rate, and AdamW the rest."""
     weight_decay: float = 0.0
     loss: Literal["psnr", "charbonnier", "mse"] = "psnr"
+    floor: float = 0.04
+    """The PSNR loss adds this share of the noise's power to a patch's error, so that flat patches do not rule it."""
     schedule: Literal["linear", "halving", "constant"] = "linear"
     warmup: int = 100
     decay: float = 0.8

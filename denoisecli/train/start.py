@@ -11,6 +11,8 @@ from denoisecli.nets import Network
 from denoisecli.nets.storage import read_tensors
 from denoisecli.nets.utdpfc import UTDPFC
 
+_BLOCK_END = re.compile(r"decoders\.\d+\.\d+\.2\.(weight|bias)")
+"""A multi-scale decoder block that the checkpoint lacks starts with this at zero, and so changes nothing."""
 _UFORMER_NAMES = {
     r"^input_proj\.proj\.0": "stem",
     r"^output_proj\.proj\.0": "head",
@@ -53,5 +55,6 @@ def start_from(network: Network, path: Path) -> str:
     fitting = {name: value for name, value in tensors.items() if name in own and own[name].shape == value.shape}
     if 2 * len(fitting) < len(own):
         raise ModelError(f"{path}: its network is not like this recipe's")
-    network.load_state_dict(fitting, strict=False)
+    added = {name: 0 * own[name] for name in own.keys() - fitting if _BLOCK_END.fullmatch(name)}
+    network.load_state_dict(fitting | added, strict=False)
     return f"starting from {len(fitting)} of {len(own)} tensors in {path}"

@@ -29,14 +29,13 @@ def mean_psnr(network: nn.Module, batches: list[Batch], device: torch.device) ->
     return float(-10 * (torch.stack(errors) + 1e-10).log10().mean())
 
 
-def loss_of(kind: str, result: Tensor, batch: Batch) -> Tensor:
+def loss_of(plan: OptimiserPlan, result: Tensor, batch: Batch) -> Tensor:
     squared = (result - batch.clean).square()
-    if kind == "charbonnier":
+    if plan.loss == "charbonnier":
         return (squared + 1e-6).sqrt().mean()
-    if kind == "mse":
+    if plan.loss == "mse":
         return squared.mean()
-    # log(MSE) is PSNR itself. The floor stops easy, flat patches from outweighing those that set an image's PSNR.
-    floor = 0.04 * (batch.noisy - batch.clean).square().mean((1, 2, 3)) + (1 / 255) ** 2
+    floor = plan.floor * (batch.noisy - batch.clean).square().mean((1, 2, 3)) + (1 / 255) ** 2
     return (squared.mean((1, 2, 3)) + floor).log().mean()
 
 
@@ -61,7 +60,7 @@ class Stepper:
 
     def step(self, batch: Batch, rate_share: float) -> float:
         batch = Batch(*(part.to(self.device) for part in batch))
-        loss = loss_of(self.plan.loss, predict(self.network, batch.noisy, batch.guide), batch)
+        loss = loss_of(self.plan, predict(self.network, batch.noisy, batch.guide), batch)
         self.network.zero_grad()
         self._scaler.scale(loss).backward()
         for optimiser in self.optimisers:
