@@ -61,8 +61,8 @@ def padding_value(blocks: np.ndarray) -> float | None:
     return float(flat[0]) if low < high and max(low - flat[0], flat[0] - high) > high - low else None
 
 
-def choose_scale(frame: Frame, values: np.ndarray, sigma: float | None, contract: Contract) -> Scale:
-    """The nominal range for a picture that roughly fills it; otherwise the range that the values do fill."""
+def choose_scale(frame: Frame, values: np.ndarray, sigma: float | None, contract: Contract, own_range: bool) -> Scale:
+    """The nominal range for a picture that roughly fills it; otherwise, or if asked, the range that it does fill."""
     black, white = frame.nominal
     low, span, reach = black, white - black, 1e3 if contract.noise_units else OVERSHOOT
     values = np.sort(values[:: len(values) // 40_000 | 1].ravel(), kind="stable" if values.itemsize == 1 else None)
@@ -74,7 +74,7 @@ def choose_scale(frame: Frame, values: np.ndarray, sigma: float | None, contract
         least, most = float(values[0]), float(values[-1])
     inside = black - OVERSHOOT * span <= least and most <= white + OVERSHOOT * span
     fills = most - least >= span / 2 or (sigma or 0) >= _TRAINED_SIGMA[0] * span
-    if values.itemsize > 1 and least < most and not (inside and fills):
+    if least < most and (own_range or (values.itemsize > 1 and not (inside and fills))):
         low, span = least, most - least
     elif values.dtype.kind != "f":
         return Scale(low, span, typical, None, ceiling)

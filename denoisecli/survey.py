@@ -1,7 +1,7 @@
 """A first look at a channel: its scale, and the noise in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from denoisecli.settings import Sigma
 
 _MOST_FRAMES = 64
 _ENOUGH_BLOCKS = 700
+_LOUDEST_STRETCHED = 0.08
+"""A dim frame is mostly noise. If stretching makes that larger than this, a blind model takes it for texture."""
 _DOUBT = 8
 """A given σ this many times off the measured one was probably meant in other units."""
 
@@ -66,10 +68,11 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
         values = np.zeros((1, blocks.shape[3]), blocks.dtype)
     step = (frame.nominal[1] - frame.nominal[0]) / 255
     given = sigma * step if isinstance(sigma, float) and contract.guide == "sigma" else None
-    scale = choose_scale(frame, values, given, contract)
     ends = np.array([values.min(), values.max()])
     levels = ends if ((values == ends[0]) | (values == ends[1])).all() else None
     neutral = values.shape[1] == 3 and all(np.array_equal(values[:, 0], values[:, index]) for index in (1, 2))
+    own_range = contract.guide == "profile" and (neutral or values.shape[1] == 1)  # so that no dtype matters
+    scale = choose_scale(frame, values[:, :1] if neutral else values, given, contract, own_range)
     doubtful = given is not None and blocks.itemsize > 1
     if given is None or doubtful:
         if hidden is not None:
@@ -82,6 +85,9 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
         return None
     if contract.guide != "sigma":
         profile = noise_profile(blocks)
+        if profile[0] > _LOUDEST_STRETCHED and (own_range or scale.span != frame.nominal[1] - frame.nominal[0]):
+            scale = replace(scale, span=scale.span * float(profile[0]) / _LOUDEST_STRETCHED)
+            profile[0] = _LOUDEST_STRETCHED
         return Survey(
             scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral, padding
         )

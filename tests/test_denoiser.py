@@ -55,6 +55,18 @@ def test_range_and_offset_do_not_matter(name):
     assert min(gains) > 4 and np.ptp(gains) < 0.3
 
 
+def test_a_dim_frame_that_is_mostly_noise_gains_the_same_at_any_depth():
+    clean = photo(192, 192)[..., 1] // 6 + 15
+    image, model = noisy(clean, 14), denoiser("addunet-camera")
+    results = [
+        model(image),
+        (model(image.astype("u2") * 3 + 32900) - 32900.0) / 3,
+        model(image * np.float32(1e-5)) * 1e5,
+    ]
+    gains = [gain(result, image, clean) for result in results]
+    assert min(gains) > 10 and np.ptp(gains) < 0.3
+
+
 def test_a_hot_pixel_does_not_set_the_scale():
     clean = photo()[..., 1].astype(np.uint16) + 100
     image = noisy(clean, 15)
