@@ -17,6 +17,8 @@ _MOST_FRAMES = 64
 _ENOUGH_BLOCKS = 700
 _LOUDEST_STRETCHED = 0.08
 """A dim frame is mostly noise. If stretching makes that larger than this, a blind model takes it for texture."""
+_FAINTEST_BLIND = 0.1 / 255
+"""Fainter noise than this is below anything that a blind model was trained to remove, so it could only do harm."""
 _DOUBT = 8
 """A given σ this many times off the measured one was probably meant in other units."""
 
@@ -85,6 +87,8 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
         return None
     if contract.guide != "sigma":
         profile = noise_profile(blocks)
+        if contract.guide == "profile" and profile[0] < _FAINTEST_BLIND:
+            return None
         if profile[0] > _LOUDEST_STRETCHED and (own_range or scale.span != frame.nominal[1] - frame.nominal[0]):
             scale = replace(scale, span=scale.span * float(profile[0]) / _LOUDEST_STRETCHED)
             profile[0] = _LOUDEST_STRETCHED

@@ -1,6 +1,6 @@
 """Eight-bit arithmetic for the coarser scales of a multi-scale network.
 
-They are two thirds of its cost. The finest scale carries each pixel's own noise, which eight bits would spoil.
+They are over half of its cost. The finest scale carries each pixel's own noise, which eight bits would spoil.
 """
 
 import re
