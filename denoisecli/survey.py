@@ -17,8 +17,8 @@ _MOST_FRAMES = 64
 _ENOUGH_BLOCKS = 700
 _LOUDEST_STRETCHED = 0.08
 """A dim frame is mostly noise. If stretching makes that larger than this, a blind model takes it for texture."""
-_FAINTEST_BLIND = 0.25 / 255
-"""Under the rounding noise of 8 bits. A blind model was never trained to remove less, and could only do harm."""
+_FAINTEST_BLIND = 0.5 / 255
+"""Half a level of 8 bits. A blind model was never trained to remove less, and could only do harm."""
 _DOUBT = 8
 """A given σ this many times off the measured one was probably meant in other units."""
 
