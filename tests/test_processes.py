@@ -155,3 +155,22 @@ def test_training_resumes_after_a_kill(cli, card):
     resumed = read_header(output).training
     assert resumed["steps"] == killed["steps"] + 4 and resumed["seconds"] > killed["seconds"]
     assert "another recipe" in cli(*arguments, "--seed", 5, status=2).err
+
+
+FIRST_ARRAYS = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
+
+from denoisecli.engines.graph import openvino
+
+# No bytecode runs between the steps, so each thread takes the last one while the other waits for the GIL.
+steps = [partial(time.sleep, 0.1), partial(sum, range(10**7)), openvino.Type.f32.to_dtype]
+print(*(done[-1] for done in ThreadPoolExecutor(2).map(list, [map(call, steps), map(call, steps)])))
+"""
+
+
+def test_workers_that_start_together_do_not_deadlock():
+    pytest.importorskip("denoisecli.engines.graph")
+    assert subprocess.check_output([sys.executable, "-c", FIRST_ARRAYS], timeout=60).split() == [b"float32"] * 2

@@ -22,9 +22,18 @@ finally:
     if _blocked:
         del sys.modules[_CONVERTER]
 
+# OpenVINO's first sight of an array lets go of the GIL while it holds a lock, so two threads that get there together
+# wait for each other for ever. An import happens on one thread.
+openvino.Tensor(np.zeros(1, openvino.Type.f32.to_dtype()))
+
 _CAP = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA")
 """OpenVINO's kernels obey this limit on the instruction set, but what it reports of the processor does not."""
 _PROCESSOR_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+
+
+class _Requests(threading.local):
+    def __init__(self) -> None:
+        self.by_graph: dict[object, Any] = {}
 
 
 class GraphEngine:
@@ -43,7 +52,7 @@ class GraphEngine:
         if native and model.header and isinstance(model.header.config, MultiScaleConfig):
             self.precisions = ("int8", *self.precisions)
         self._compiled: dict[object, Any] = {}
-        self._lock, self._local = threading.Lock(), threading.local()
+        self._lock, self._requests = threading.Lock(), _Requests()
 
     def _export(self, size: tuple[int, ...] | None) -> bytes:
         from denoisecli.engines.export import change_graph
@@ -82,8 +91,8 @@ class GraphEngine:
 
     def run(self, tiles: np.ndarray, guide: np.ndarray, precision: str) -> np.ndarray:
         key = (precision, tiles.shape[1:3] if self.model.contract.radius is None else None)
-        requests = vars(self._local)
-        if (name := str(key)) not in requests:
-            requests[name] = self._compile(*key).create_infer_request()
+        requests = self._requests.by_graph
+        if key not in requests:
+            requests[key] = self._compile(*key).create_infer_request()
         inputs = [tiles, guide[None]] if len(guide) else [tiles]
-        return requests[name].infer(inputs, share_inputs=True, share_outputs=True)[0]
+        return requests[key].infer(inputs, share_inputs=True, share_outputs=True)[0]
