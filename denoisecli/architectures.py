@@ -69,6 +69,8 @@ class MultiScaleConfig:
     encoders: tuple[int, ...] = (1, 2, 2)
     decoders: tuple[int, ...] = (1, 1, 1)
     guide: Guide = "sigma"
+    clipping: bool = False
+    """The stem is also told which samples lie exactly at black or white, where their noise was cut off."""
 
     def __post_init__(self) -> None:
         _require(

@@ -15,6 +15,7 @@ _FEATURE_LIMIT = 8.0
 _FAINTEST = 0.3 / 255
 """Below this, noise levels differ only in their unit."""
 _UNGUIDED_UNIT = 0.1
+_AT_LIMIT = 1e-6
 
 
 def _blocks(widths: tuple[int, ...], counts: tuple[int, ...]) -> list[nn.ModuleList]:
@@ -34,6 +35,7 @@ class MultiScaleAdditiveUNet(Network):
         super().__init__()
         widths, channels = config.widths, config.channels
         self.stem = nn.Conv2d(4 * channels, widths[0], 3)
+        self.clipping = zeroed(nn.Conv2d(channels, widths[0], 2, stride=2, bias=False)) if config.clipping else None
         self.brightness = nn.Conv2d(channels, widths[1], 1)
         self.register_buffer("averaging", torch.eye(channels)[..., None, None].repeat(1, 1, 4, 4) / 16, False)
         self.character = None
@@ -52,6 +54,8 @@ class MultiScaleAdditiveUNet(Network):
         kernel = kernel - kernel.mean((2, 3), keepdim=True)
         features = F.conv2d(F.pad(centred, (2, 2, 2, 2), mode="reflect"), kernel, stride=2)
         features = (features * (0.5 / unit) + self.stem.get_parameter("bias")[:, None, None]).to(features.dtype)
+        if self.clipping is not None:
+            features = features + self.clipping(2 * centred * ((centred.abs() - 0.5).abs() < _AT_LIMIT))
         return F.hardtanh(features, -_FEATURE_LIMIT, _FEATURE_LIMIT)
 
     def _context(self, centred: Tensor, guide: Tensor) -> Tensor:

@@ -89,7 +89,7 @@ class SceneMaker:
         (picture,) = random_crops([source], round(side / zoom), rng)
         if zoom != 1:
             picture = resized(picture, side)
-        if plan.varied and rng.random() < 0.3:
+        if plan.varied and rng.random() < 0.1:
             picture = picture[..., rng.permutation(picture.shape[2])]
         if plan.varied and rng.random() < (0.6 if kind == "camera" else 0.25):
             picture = picture * log_uniform(rng, 0.35 if kind == "camera" else 0.6, 1.3)

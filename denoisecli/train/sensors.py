@@ -61,9 +61,24 @@ def _processed(noise: np.ndarray, rng: Generator) -> np.ndarray:
     return grain + chroma
 
 
+def _busyness(picture: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """A picture's fine detail, and how far it stands above `threshold` around each pixel, from 0 to 1."""
+    detail = picture - blur(picture, 1.3)
+    energy = blur(np.square(luma(detail)), 1.3)
+    return detail, energy / (energy + threshold**2)
+
+
+def _without_grain(clean: np.ndarray, rng: Generator) -> np.ndarray:
+    """Published pictures have faint noise of their own, which a network would learn to keep."""
+    detail, busy = _busyness(clean, log_uniform(rng, 0.8, 3) / 255)
+    return clean - detail * (1 - busy)
+
+
 def camera(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """Shot and read noise behind a colour mosaic, developed, and often saved as JPEG."""
     side = len(clean)
+    if rng.random() < 0.7:
+        clean = _without_grain(clean, rng)
     sensor_side = int(side * log_uniform(rng, 0.55, 1.4)) if rng.random() < 0.15 else side  # resized afterwards
     light = _to_light(clean)
     gains = np.array([rng.uniform(1.4, 2.6), 1, rng.uniform(1.3, 2.6)], np.float32)
@@ -77,9 +92,12 @@ def camera(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     processed = rng.random() < 0.75
     if processed:
         noise = _processed(noise, rng)
-    noisy = _to_tones(light + (noise if sensor_side == side else resized(noise, side)))
-    if rng.random() < (0.7 if processed else 0.3):
-        return jpeg(noisy, int(100 - log_uniform(rng, 1, 35)), rng), clean
+    noise = noise if sensor_side == side else resized(noise, side)
+    if processed and rng.random() < 0.4:  # a camera smooths plain areas more than it dares to smooth edges
+        noise = noise * (1 - rng.uniform(0.2, 0.6) * (1 - _busyness(clean, log_uniform(rng, 1, 5) / 255)[1]))
+    noisy = _to_tones(light + noise)
+    if rng.random() < (0.8 if processed else 0.3):
+        return jpeg(noisy, int(rng.triangular(60, 95, 100)), rng), clean
     return (to_eight_bits(noisy) if rng.random() < 0.8 else np.minimum(noisy, 1)), clean
 
 

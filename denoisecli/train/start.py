@@ -5,14 +5,16 @@ from pathlib import Path
 
 from torch import Tensor
 
+from denoisecli.architectures import MultiScaleConfig
 from denoisecli.checkpoint import read_header
 from denoisecli.errors import ModelError
 from denoisecli.nets import Network
+from denoisecli.nets.multiscale import MultiScaleAdditiveUNet
 from denoisecli.nets.storage import read_tensors
 from denoisecli.nets.utdpfc import UTDPFC
 
-_BLOCK_END = re.compile(r"decoders\.\d+\.\d+\.2\.(weight|bias)")
-"""A multi-scale decoder block that the checkpoint lacks starts with this at zero, and so changes nothing."""
+_BLOCK_END = re.compile(r"(en|de)coders\.\d+\.\d+\.2\.(weight|bias)")
+"""A multi-scale block that the checkpoint lacks starts with this at zero, and so changes nothing."""
 _UFORMER_NAMES = {
     r"^input_proj\.proj\.0": "stem",
     r"^output_proj\.proj\.0": "head",
@@ -42,6 +44,15 @@ def _shapes(tensors: dict[str, Tensor]) -> dict[str, object]:
     return {name: tensor.shape for name, tensor in tensors.items() if not name.startswith("calibrations.")}
 
 
+def _matched_gates(network: MultiScaleAdditiveUNet, config: MultiScaleConfig, saved: Tensor) -> Tensor:
+    """The network's gates, with the saved value for each encoder block that both have."""
+    gates = network.gates.detach().clone()
+    counts = [len(list(blocks.children())) for blocks in network.encoders]
+    for own, theirs in zip(gates.split(counts), saved.split(config.encoders), strict=False):
+        own[: len(theirs)] = theirs[: len(own)]
+    return gates
+
+
 def start_from(network: Network, path: Path) -> str:
     """Set the network's weights, and say what was taken."""
     own, header, tensors = network.state_dict(), read_header(path), read_tensors(path)
@@ -52,6 +63,8 @@ def start_from(network: Network, path: Path) -> str:
         network.load_state_dict(backbone, strict=False)
         network.neutralise_sdca()
         return f"starting from the Uformer in {path}, with SDCA as the identity"
+    if isinstance(network, MultiScaleAdditiveUNet) and isinstance(header.config, MultiScaleConfig):
+        tensors["gates"] = _matched_gates(network, header.config, tensors["gates"])
     fitting = {name: value for name, value in tensors.items() if name in own and own[name].shape == value.shape}
     if 2 * len(fitting) < len(own):
         raise ModelError(f"{path}: its network is not like this recipe's")
