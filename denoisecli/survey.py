@@ -10,6 +10,7 @@ from denoisecli.frames import Frame
 from denoisecli.noise.blocks import sample_blocks
 from denoisecli.noise.profile import BLOCK, MOST_BLOCKS, SMALLEST_UNIT, noise_profile
 from denoisecli.noise.sigma import SIDE, estimate_sigma
+from denoisecli.sampling import evenly
 from denoisecli.scaling import Scale, choose_scale, padding_value
 from denoisecli.settings import Sigma
 
@@ -41,7 +42,7 @@ class Survey:
 
 def _sample(frames: Sequence[Frame]) -> np.ndarray:
     """(N, BLOCK, BLOCK, samples) blocks from across the frames."""
-    chosen = [frames[index] for index in np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES), dtype=int)]
+    chosen = evenly(frames, _MOST_FRAMES)
     pixels = len(chosen) * frames[0].pixels.shape[0] * frames[0].pixels.shape[1]
     most = min(MOST_BLOCKS, max(_ENOUGH_BLOCKS, pixels // BLOCK**2))  # blocks that overlap add little
     return np.concatenate([sample_blocks(frame.pixels, BLOCK, most // len(chosen)) for frame in chosen])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import denoiser, noisy, photo, psnr, save
+from PIL import Image
 
 from denoisecli import Denoiser
 from denoisecli.models import find_model
@@ -42,6 +43,17 @@ def test_without_a_clear_gain_the_model_comes_back_unchanged(cli, make, cause):
     assert cause in adapted(cli, make, "--steps", 3)
     mine, shipped = (find_model(name).network().state_dict() for name in ("mine.safetensors", "addunet-camera"))
     assert all(torch.equal(mine[name], shipped[name]) for name in shipped)
+
+
+def test_a_few_correlated_frames_among_others_are_enough_to_refuse(cli):
+    for seed in range(3, 9):
+        save(f"in/{seed}.png", heavy_tailed(seed))
+    assert "correlated" in adapted(cli, correlated, "--steps", 3)
+
+
+def test_learning_only_the_made_up_pictures_is_no_gain(cli):
+    blobs = np.array(Image.fromarray(CLEAN[:24, :24, 1]).resize((192, 192), Image.Resampling.BICUBIC))
+    assert "too little" in adapted(cli, lambda seed: noisy(blobs, seed=seed), "--steps", 60)
 
 
 def test_too_little_data_is_refused(cli):

@@ -12,6 +12,7 @@ from PIL import Image
 
 from denoisecli.frames import Frame
 from denoisecli.images import open_picture
+from denoisecli.sampling import evenly
 from denoisecli.score import upright_frames
 from denoisecli.settings import Reading
 
@@ -36,7 +37,7 @@ class Preview:
 
 def spread(items: Sequence[T]) -> list[T]:
     """The few that get a preview, from all through the list."""
-    return [items[index] for index in np.linspace(0, len(items) - 1, min(len(items), MOST_PREVIEWS), dtype=int)]
+    return evenly(items, MOST_PREVIEWS)
 
 
 def _address(picture: np.ndarray, quality: int) -> str:

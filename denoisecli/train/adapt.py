@@ -1,7 +1,6 @@
 """Fine-tuning on the user's images, with a check on frames set aside."""
 
 import copy
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,15 +14,16 @@ from denoisecli.denoiser import Denoiser
 from denoisecli.models import Model
 from denoisecli.nets import Network
 from denoisecli.noise.correlation import neighbour_correlation
+from denoisecli.sampling import evenly
 from denoisecli.tiling import round_up
 from denoisecli.train.data import Scene, random_crops, stacked
 from denoisecli.train.recipe import Budget, OptimiserPlan
 from denoisecli.train.step import Stepper, mean_psnr
 from denoisecli.train.transplant import Donor
 
-_MOST_CORRELATION = 0.08
-_LEAST_SIMULATED_GAIN = 0.4
-"""In dB. Made-up pairs flatter the network that was trained on their like, so a smaller gain may be a loss in truth."""
+_MOST_CORRELATION = {0.3: 0.08, 0.9: 0.35}
+"""Limits on two quantiles over the frames. Texture raises some frames' figures, but not as far as the second."""
+_LEAST_SIMULATED_GAIN = 0.25
 _BATCH_PIXELS = 12 * 64 * 64
 _CHECKS = 64
 _PLAN = OptimiserPlan(rate=4e-4, muon_rate=1.5e-3, warmup=20)
@@ -43,6 +43,18 @@ def _real_pair(scene: Scene, side: int, rng: Generator) -> Scene:
     return Scene(noisy, clean, scene.guide)
 
 
+def _excess_correlation(scenes: Sequence[Scene]) -> float | None:
+    correlations = [neighbour_correlation(scene.noisy) for scene in evenly(scenes, 48)]
+    found = np.quantile(correlations, list(_MOST_CORRELATION))
+    return next((float(c) for c, most in zip(found, _MOST_CORRELATION.values(), strict=True) if c > most), None)
+
+
+def _gain(network: Network, base: Network, makers: Sequence[PairMaker], model: Model, device: torch.device) -> float:
+    rng, side = np.random.default_rng(1), round_up(128, model.contract.step)
+    checks = [stacked([make(side, rng)], model.contract.channels) for make in [*makers] * (_CHECKS // len(makers))]
+    return mean_psnr(network, checks, device) - mean_psnr(base, checks, device)
+
+
 def adapt(
     model: Model,
     scenes: Sequence[Scene],
@@ -56,12 +68,12 @@ def adapt(
     blind = np.array_equal(scenes[0].noisy, scenes[0].clean)
     makers: list[PairMaker] = [partial(_real_pair, scene) for scene in every]
     if blind:
-        correlations = [neighbour_correlation(scene.noisy) for scene in every[:: math.ceil(len(every) / 48)]]
-        if (found := np.quantile(correlations, 0.3)) > _MOST_CORRELATION:
+        if found := _excess_correlation(every):
             cause = f"neighbouring pixels are correlated ({found:.2f}), so their noise cannot be told from detail"
             return Verdict(base, False, cause + " without --reference")
         denoiser = Denoiser(model, device=str(device), threads=torch.get_num_threads())
-        makers = [Donor(scene, denoiser(scene.noisy)).pair for scene in every]
+        donors = [Donor(scene, denoiser(scene.noisy)) for scene in every]
+        makers = [donor.pair for donor in donors]
     base.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network, channels, side = copy.deepcopy(base), model.contract.channels, round_up(64, model.contract.step)
     stepper, steps, done = Stepper(network.train(), _PLAN, device), 0, 0.0
@@ -70,9 +82,10 @@ def adapt(
         stepper.step(stacked([makers[index](side, rng) for index in chosen], channels), _PLAN.share_at(steps, done))
         steps += 1
         watch(min(1.0, done := budget.done(steps, time.monotonic() - began)))
-    aside = makers[len(scenes) :] * (_CHECKS // len(set_aside))
-    checks = [stacked([make(round_up(128, side), rng)], channels) for make in aside]
-    gain = mean_psnr(network, checks, device) - mean_psnr(base, checks, device)
+    gain = _gain(network, base, makers[len(scenes) :], model, device)
+    if blind:  # the model knew Gaussian noise already, so a gain on that comes from learning the made-up pictures
+        twins = [donor.gaussian_twin(rng).pair for donor in donors[len(scenes) :]]
+        gain -= max(0, _gain(network, base, twins, model, device))
     improved = gain > (_LEAST_SIMULATED_GAIN if blind else 0)
     reason = f"{gain:+.2f} dB on {'pairs made from ' * blind}{len(set_aside)} frames set aside"
     return Verdict(network if improved else base, improved, reason + " is too little" * (not improved), steps)

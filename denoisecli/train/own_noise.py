@@ -11,6 +11,7 @@ from denoisecli.errors import ImageError
 from denoisecli.frames import Frame
 from denoisecli.images import about, open_picture
 from denoisecli.pairing import Pair
+from denoisecli.sampling import evenly
 from denoisecli.score import in_units_of, upright_frames
 from denoisecli.settings import Reading
 from denoisecli.survey import survey_channel
@@ -23,16 +24,12 @@ SMALLEST_SIDE = 128
 _ONE_IN = 5
 
 
-def _evenly(items: Sequence, most: int) -> list:
-    return [items[index] for index in np.linspace(0, len(items) - 1, min(len(items), most), dtype=int)]
-
-
 def _scenes(frames: list[Frame], truths: list[Frame], contract: Contract, pixels: int) -> list[Scene]:
     if [frame.pixels.shape for frame in frames] != [truth.pixels.shape for truth in truths]:
         raise ImageError("its size differs from its reference's")
     side, scenes, surveys = min(_LARGEST_SIDE, int(pixels**0.5)), [], {}
     area = min(side, frames[0].pixels.shape[0]) * min(side, frames[0].pixels.shape[1])
-    for frame, truth in _evenly(list(zip(frames, truths, strict=True)), pixels // area):
+    for frame, truth in evenly(list(zip(frames, truths, strict=True)), pixels // area):
         if frame.channel not in surveys:
             surveys[frame.channel] = survey_channel([f for f in frames if f.channel == frame.channel], None, contract)
         top, left = (max(0, length - side) // 2 for length in frame.pixels.shape[:2])
@@ -47,7 +44,7 @@ def _scenes(frames: list[Frame], truths: list[Frame], contract: Contract, pixels
 
 def load_scenes(pairs: Sequence[Pair], contract: Contract, subject: Path) -> tuple[list[Scene], list[Scene]]:
     """Scenes to train on, and scenes set aside. An image without a reference is paired with itself."""
-    chosen, scenes = _evenly(pairs, _MOST_FILES), []
+    chosen, scenes = evenly(pairs, _MOST_FILES), []
     for pair in chosen:
         with open_picture(pair.image, Reading()) as picture, about(pair.image):
             frames = truths = upright_frames(picture)
@@ -62,4 +59,4 @@ def load_scenes(pairs: Sequence[Pair], contract: Contract, subject: Path) -> tup
     if len(scenes) < 2:
         raise ImageError(f"adapting needs two noisy frames of at least {SMALLEST_SIDE}×{SMALLEST_SIDE}", subject)
     aside = range(1, len(scenes), _ONE_IN)
-    return [scene for index, scene in enumerate(scenes) if index not in aside], _evenly([scenes[i] for i in aside], 16)
+    return [scene for index, scene in enumerate(scenes) if index not in aside], evenly([scenes[i] for i in aside], 16)

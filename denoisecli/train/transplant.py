@@ -4,6 +4,9 @@ Noise is lifted from a frame's smooth parts, where it is all that a denoiser rem
 denoised self, mostly at half size, which restores fine detail and shrinks the denoiser's mistakes.
 """
 
+import copy
+from typing import Self
+
 import numpy as np
 from numpy.random import Generator
 
@@ -43,6 +46,12 @@ class Donor:
         groups = np.array_split(np.argsort(tones), _TONES)
         kept = np.concatenate([g[roughness[g] <= np.quantile(roughness[g], _SMOOTH_SHARE)] for g in groups])
         self._tones, self._noise = tones[kept], noise[kept]
+
+    def gaussian_twin(self, rng: Generator) -> Self:
+        """A donor of the same pictures, whose noise has the same mean and size at each brightness but is Gaussian."""
+        twin, groups = copy.copy(self), np.array_split(self._noise, _TONES)
+        twin._noise = np.concatenate([rng.normal(g.mean(0), g.std(0), g.shape) for g in groups], dtype=np.float32)
+        return twin
 
     def pair(self, side: int, rng: Generator) -> Scene:
         (clean,) = random_crops([self._cleans[rng.random() > _FULL_SIZE_SHARE]], side, rng)
