@@ -1,7 +1,7 @@
 """A first look at a channel: its scale, and the noise in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,16 +27,16 @@ _DOUBT = 8
 @dataclass(frozen=True, slots=True)
 class Survey:
     scale: Scale
-    guide: np.ndarray
-    noise: float
+    levels: np.ndarray | None
+    """The one or two values that were seen, if there were no more. Such a picture has no noise to remove."""
+    neutral: bool
+    """A grey picture stored as RGB."""
+    padding: float | None
+    guide: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    noise: float = 0.0
     """The noise's size on the network's scale."""
     sigma: float | None = None
     """The σ that the network is told, in 255ths of the nominal range."""
-    levels: np.ndarray | None = None
-    """The one or two values that were seen, if there were no more. Such a picture has no noise to remove."""
-    neutral: bool = False
-    """A grey picture stored as RGB."""
-    padding: float | None = None
     doubt: str | None = None
 
 
@@ -63,45 +63,64 @@ def _is_drawn(blocks: np.ndarray) -> bool:
     return bool(np.quantile(runs, 0.1) > 0.4 and np.median(np.ptp(planes, (1, 2))) > 0.25 * blocks.shape[1])
 
 
+def _scaled(blocks: np.ndarray, hidden: np.ndarray | None, scale: Scale) -> np.ndarray:
+    """The blocks that are mostly visible, as (N, C, BLOCK, BLOCK) on the network's scale."""
+    if hidden is not None:
+        shown = hidden.mean((1, 2)) <= max(0.1, np.quantile(hidden.mean((1, 2)), 0.05))
+        blocks, hidden = blocks[shown], hidden[shown].reshape(-1, BLOCK)
+    scaled = scale.centred(blocks.reshape(-1, BLOCK, blocks.shape[3]), hidden).reshape(blocks.shape)
+    return np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
+
+
+def _blind(survey: Survey, blocks: np.ndarray, contract: Contract, stretched: bool) -> Survey | None:
+    profile, scale, guided = noise_profile(blocks), survey.scale, contract.guide == "profile"
+    if guided and profile[0] < _FAINTEST_BLIND:
+        return None
+    if stretched and profile[0] > _LOUDEST_STRETCHED:
+        scale = replace(scale, span=scale.span * float(profile[0]) / _LOUDEST_STRETCHED)
+        profile[0] = _LOUDEST_STRETCHED
+    return replace(survey, scale=scale, guide=profile if guided else profile[:0], noise=profile[0])
+
+
+def _told(survey: Survey, noise: float, step: float) -> Survey:
+    guide = np.array([max(noise, SMALLEST_UNIT)], np.float32)
+    return replace(survey, guide=guide, noise=noise, sigma=noise * survey.scale.span / step)
+
+
+def _doubt(given: float, found: float, step: float) -> str | None:
+    if given / _DOUBT < found < given * _DOUBT:
+        return None
+    meaning = f"σ {given / step:g} is {given:.4g} in this image's units"
+    return f"{meaning}, but its noise measures {found:.4g}; try sigma auto"
+
+
 def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contract: Contract) -> Survey | None:
     padding = padding_value(blocks[..., part]) if blocks.itemsize > 1 else None
     hidden, blocks = frame.hidden(blocks, part, padding), blocks[..., part]
     values = blocks.reshape(-1, blocks.shape[3]) if hidden is None else blocks[~hidden]
     if not len(values):
         values = np.zeros((1, blocks.shape[3]), blocks.dtype)
-    step = (frame.nominal[1] - frame.nominal[0]) / 255
-    given = sigma * step if isinstance(sigma, float) and contract.guide == "sigma" else None
     ends = np.array([values.min(), values.max()])
     levels = ends if ((values == ends[0]) | (values == ends[1])).all() else None
     neutral = values.shape[1] == 3 and all(np.array_equal(values[:, 0], values[:, index]) for index in (1, 2))
-    own_range = contract.guide == "profile" and (neutral or values.shape[1] == 1)  # so that no dtype matters
-    scale = choose_scale(frame, values[:, :1] if neutral else values, given, contract, own_range)
-    doubtful = given is not None and blocks.itemsize > 1
-    if given is None or doubtful:
-        if hidden is not None:
-            shown = hidden.mean((1, 2)) <= max(0.1, np.quantile(hidden.mean((1, 2)), 0.05))
-            blocks, hidden = blocks[shown], hidden[shown].reshape(-1, BLOCK)
-        blocks = blocks[..., :1] if neutral else blocks
-        scaled = scale.centred(blocks.reshape(-1, BLOCK, blocks.shape[3]), hidden).reshape(blocks.shape)
-        blocks = np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
-    if given is None and _is_drawn(blocks):
+    if neutral:
+        blocks, values = blocks[..., :1], values[:, :1]
+    nominal = frame.nominal[1] - frame.nominal[0]
+    step = nominal / 255
+    given = sigma * step if isinstance(sigma, float) and contract.guide == "sigma" else None
+    own_range = contract.guide == "profile" and values.shape[1] == 1  # so that no dtype matters
+    scale = choose_scale(frame, values, given, contract, own_range)
+    survey = Survey(scale, levels, neutral, padding)
+    if given is not None:
+        if given and blocks.itemsize > 1:
+            found = _white_noise(_scaled(blocks, hidden, scale)) * scale.span
+            survey = replace(survey, doubt=_doubt(given, found, step))
+        return _told(survey, given / scale.span, step)
+    if _is_drawn(scaled := _scaled(blocks, hidden, scale)):
         return None
-    if contract.guide != "sigma":
-        profile = noise_profile(blocks)
-        if contract.guide == "profile" and profile[0] < _FAINTEST_BLIND:
-            return None
-        if profile[0] > _LOUDEST_STRETCHED and (own_range or scale.span != frame.nominal[1] - frame.nominal[0]):
-            scale = replace(scale, span=scale.span * float(profile[0]) / _LOUDEST_STRETCHED)
-            profile[0] = _LOUDEST_STRETCHED
-        return Survey(
-            scale, profile if contract.guide == "profile" else profile[:0], profile[0], None, levels, neutral, padding
-        )
-    doubt = None
-    if given and doubtful and not given / _DOUBT < (found := _white_noise(blocks) * scale.span) < given * _DOUBT:
-        doubt = f"σ {sigma:g} is {given:.4g} in this image's units, but its noise measures {found:.4g}; try sigma auto"
-    noise = _white_noise(blocks) if given is None else given / scale.span
-    guide = np.array([max(noise, SMALLEST_UNIT)], np.float32)
-    return Survey(scale, guide, noise, noise * scale.span / step, levels, neutral, padding, doubt)
+    if contract.guide == "sigma":
+        return _told(survey, _white_noise(scaled), step)
+    return _blind(survey, scaled, contract, stretched=own_range or scale.span != nominal)
 
 
 def survey_channel(frames: Sequence[Frame], sigma: Sigma, contract: Contract) -> list[tuple[slice, Survey]]:

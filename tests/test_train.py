@@ -70,7 +70,7 @@ def test_shipped_weights_were_made_by_the_shipped_recipe(name):
 def test_a_network_grown_from_a_checkpoint_starts_equal_to_it():
     model = find_model("addunet-camera")
     grown, given = (
-        build(replace(model.header.config, decoders=(2, 3, 1))),
+        build(replace(model.header.config, encoders=(2, 3, 2), decoders=(4, 3, 1), clipping=True)),
         (torch.rand(1, 3, 32, 32), torch.rand(1, 20)),
     )
     start_from(grown, model.path)
