@@ -67,6 +67,13 @@ def test_a_dim_frame_that_is_mostly_noise_gains_the_same_at_any_depth():
     assert min(gains) > 10 and np.ptp(gains) < 0.3
 
 
+def test_loud_grey_noise_that_neighbours_share_is_not_taken_for_texture():
+    clean = np.array(Image.fromarray(photo(32, 32)[..., 1]).resize((256, 256), Image.Resampling.BICUBIC)) // 4 + 40
+    coarse = Image.fromarray(np.random.default_rng(0).normal(0, 20, (128, 128)).astype(np.float32))
+    image = np.rint(clean + np.array(coarse.resize((256, 256), Image.Resampling.BILINEAR))).clip(0, 255).astype("u1")
+    assert gain(denoiser("addunet-camera")(image), image, clean) > 8
+
+
 def test_a_hot_pixel_does_not_set_the_scale():
     clean = photo()[..., 1].astype(np.uint16) + 100
     image = noisy(clean, 15)

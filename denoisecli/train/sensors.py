@@ -101,9 +101,25 @@ def camera(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     return (to_eight_bits(noisy) if rng.random() < 0.8 else np.minimum(noisy, 1)), clean
 
 
+def _resampled(noise: np.ndarray, rng: Generator) -> np.ndarray:
+    """Grey noise as loud as before, but shared by neighbours: one channel of a colour camera, or an enlargement."""
+    if rng.random() < 0.5:
+        shared = _demosaiced(noise.repeat(3, 2), rng)[..., [rng.integers(3)]]
+    else:
+        shared = blur(noise, log_uniform(rng, 0.45, 1.1))
+    return shared * (noise.std() / (shared.std() + 1e-9))
+
+
+def _stretched(noisy: np.ndarray, clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Brought to the range that it fills, much as the survey does with a grey frame."""
+    low, high = np.quantile(noisy[::3, ::3], [0.002, 0.998], method="nearest")
+    span = float(max(high - low, rng.uniform(9, 20) * (noisy - clean).std(), 0.05))
+    return (noisy - low) / span, (clean - low) / span
+
+
 def photon(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """A linear grey detector: counted photons, uneven gain, read noise, and some smear between pixels."""
-    light = luma(clean)
+    light = luma(_without_grain(clean, rng))
     if rng.random() < 0.6:
         light = np.maximum(light - np.quantile(light[::4, ::4], rng.uniform(0, 0.5)), 0) ** rng.uniform(1, 2)
         light = light * (rng.uniform(0.25, 1) / max(float(light.max()), 0.2)) + log_uniform(rng, 0.001, 0.1)
@@ -113,10 +129,14 @@ def photon(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
         counts = np.maximum(counts + rng.uniform(0.2, 0.7) * np.sqrt(counts) * white(light.shape, rng), 0)
     read = min(log_uniform(rng, 0.05, 6) / full_well, 0.12)
     noise = counts / full_well - light
-    if rng.random() < 0.5:
+    smear = rng.random()
+    if smear < 0.35:
         noise = blur(noise, log_uniform(rng, 0.35, 0.9), ((0,), (1,), (0, 1))[rng.integers(3)])
     noise = noise + read * white(light.shape, rng)
+    if smear > 0.7:
+        noise = _resampled(noise, rng)
     if rng.random() < 0.15:
         noise = noise + rng.uniform(0, 0.4) * read * white((len(light), 1, 1), rng)
     light = light + rng.uniform(1.5, 3) * read  # the black level
-    return (to_eight_bits(light + noise) if rng.random() < 0.6 else light + noise), np.minimum(light, 1)
+    noisy, clean = (to_eight_bits(light + noise) if rng.random() < 0.6 else light + noise), np.minimum(light, 1)
+    return _stretched(noisy, clean, rng) if rng.random() < 0.7 else (noisy, clean)
