@@ -20,6 +20,8 @@ _LOUDEST_STRETCHED = 0.08
 """A dim frame is mostly noise. If stretching makes that larger than this, a blind model takes it for texture."""
 _FAINTEST_BLIND = 0.5 / 255
 """Half a level of 8 bits. A blind model was never trained to remove less, and could only do harm."""
+_FAINTEST_DEEP = 2 / 255
+"""A blind model is shy of noise that would be mere rounding in 8 bits. Deeper data is stretched until it has this."""
 _DOUBT = 8
 """A given σ this many times off the measured one was probably meant in other units."""
 
@@ -72,13 +74,13 @@ def _scaled(blocks: np.ndarray, hidden: np.ndarray | None, scale: Scale) -> np.n
     return np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
 
 
-def _blind(survey: Survey, blocks: np.ndarray, contract: Contract, stretched: bool) -> Survey | None:
+def _blind(survey: Survey, blocks: np.ndarray, contract: Contract, stretched: bool, deep: bool) -> Survey | None:
     profile, scale, guided = noise_profile(blocks), survey.scale, contract.guide == "profile"
     if guided and profile[0] < _FAINTEST_BLIND:
         return None
-    if stretched and profile[0] > _LOUDEST_STRETCHED:
-        scale = replace(scale, span=scale.span * float(profile[0]) / _LOUDEST_STRETCHED)
-        profile[0] = _LOUDEST_STRETCHED
+    shown = np.clip(profile[0], _FAINTEST_DEEP if guided and deep else 0, _LOUDEST_STRETCHED if stretched else np.inf)
+    scale = replace(scale, span=scale.span * float(profile[0] / shown))
+    profile[0] = shown
     return replace(survey, scale=scale, guide=profile if guided else profile[:0], noise=profile[0])
 
 
@@ -120,7 +122,7 @@ def _survey(frame: Frame, blocks: np.ndarray, part: slice, sigma: Sigma, contrac
         return None
     if contract.guide == "sigma":
         return _told(survey, _white_noise(scaled), step)
-    return _blind(survey, scaled, contract, stretched=own_range or scale.span != nominal)
+    return _blind(survey, scaled, contract, stretched=own_range or scale.span != nominal, deep=blocks.itemsize > 1)
 
 
 def survey_channel(frames: Sequence[Frame], sigma: Sigma, contract: Contract) -> list[tuple[slice, Survey]]:

@@ -194,7 +194,7 @@ def test_automatic_precision_costs_almost_nothing(name, sigma):
 
 
 @pytest.mark.parametrize("name", ["addunet-camera", "addunet-gauss"])
-@pytest.mark.parametrize("low, high, least_gain", [(2000, 63000, -0.2), (30000, 32000, 2), (30000, 30080, 6)])
+@pytest.mark.parametrize("low, high, least_gain", [(2000, 63000, -0.2), (30000, 32000, 6), (30000, 30080, 6)])
 def test_a_sixteen_bit_gradient_shows_no_reduced_precision(name, low, high, least_gain):
     clean = np.linspace(low, high, 640)[None].repeat(96, 0)
     image = noisy(np.rint(clean).astype(np.uint16), 4)
