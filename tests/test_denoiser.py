@@ -165,6 +165,11 @@ def patterns():
     return {"text": np.array(text), "stars": stars, "stripes": stripes, "saturated": blocks}
 
 
+def test_sigma_auto_does_not_take_text_on_white_paper_for_noise():
+    clean, model = patterns()["text"], denoiser("addunet-gauss")
+    assert psnr(model(noisy(clean, 15), "auto"), clean) > psnr(model(noisy(clean, 15), 15), clean) - 0.5
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_noise_free_patterns_get_nothing_invented_at_any_precision(name):
     for precision in denoiser(name).engine.precisions:

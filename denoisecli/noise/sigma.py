@@ -9,7 +9,9 @@ from denoisecli.noise.blocks import cosine_energy, frequencies
 SIDE = 8
 _SPLIT = 6.0
 _FLATTEST_SHARE = 0.15
-_MOST_CLIPPED = 0.75
+_LEAST_SURVIVING = (0.75, 0.2)
+"""Blocks that are little clipped give the better measure, unless none of them is flat, as with text on white paper."""
+_DISAGREEMENT = 1.5
 
 
 def _surviving_variance(distance: np.ndarray) -> np.ndarray:
@@ -19,6 +21,16 @@ def _surviving_variance(distance: np.ndarray) -> np.ndarray:
     density = np.exp(-np.square(true) / 2) / math.sqrt(2 * math.pi)
     mean = true * above + density
     return np.interp(distance, mean, (np.square(true) + 1) * above + true * density - np.square(mean))
+
+
+def _flattest_sigma(energy: np.ndarray, room: np.ndarray, least_surviving: float) -> float:
+    sigma = math.sqrt(np.median(energy[..., 1]))
+    for _ in range(4):
+        share = _surviving_variance(room / max(sigma, 1e-9)).mean(1)
+        usable = share >= min(least_surviving, np.quantile(share, 0.7))
+        low, high = (energy.mean(1) / share[:, None])[usable].T
+        sigma = math.sqrt(high[low <= np.quantile(low, _FLATTEST_SHARE)].mean())
+    return sigma
 
 
 def estimate_sigma(blocks: np.ndarray) -> float:
@@ -40,10 +52,6 @@ def estimate_sigma(blocks: np.ndarray) -> float:
             return estimate_sigma(blocks.mean(1, keepdims=True))
     means, (black, white) = blocks.mean((2, 3)), np.isclose([blocks.min(), blocks.max()], [-0.5, 0.5])
     room = np.minimum(0.5 + means if black else np.inf, 0.5 - means if white else np.inf)
-    sigma = math.sqrt(np.median(energy[..., 1]))
-    for _ in range(4):
-        share = _surviving_variance(np.broadcast_to(room, means.shape) / max(sigma, 1e-9)).mean(1)
-        usable = share >= min(_MOST_CLIPPED, np.quantile(share, 0.7))
-        low, high = (energy.mean(1) / share[:, None])[usable].T
-        sigma = math.sqrt(high[low <= np.quantile(low, _FLATTEST_SHARE)].mean())
-    return sigma
+    room = np.broadcast_to(room, means.shape)
+    strict, lenient = (_flattest_sigma(energy, room, least) for least in _LEAST_SURVIVING)
+    return lenient if strict > _DISAGREEMENT * lenient else strict
