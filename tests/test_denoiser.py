@@ -181,13 +181,11 @@ def test_noise_free_patterns_get_nothing_invented_at_any_precision(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_noisy_patterns_do_not_blow_up_at_any_precision(name):
+def test_noisy_patterns_get_cleaner_at_any_precision(name):
     for precision in denoiser(name).engine.precisions:
         for kind, clean in patterns().items():
             image = noisy(clean, 15)
-            assert gain(denoiser(name, precision=precision)(image), image, clean) > (
-                -0.1 if kind == "stripes" else 0
-            ), (kind, precision)
+            assert gain(denoiser(name, precision=precision)(image), image, clean) > 0, (kind, precision)
 
 
 @pytest.mark.parametrize("name", MODELS)
