@@ -35,6 +35,7 @@ def train(
     init: Annotated[str | None, Option(metavar="MODEL", help="Start from this model, or from Uformer weights.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Replaces the recipe's seed.")] = None,
     save_every: Annotated[float, Option(min=0, help="Seconds between saves.")] = 60,
+    compiled: Annotated[bool, Option("--compile", help="Compile the network first: faster on CUDA.")] = False,
     device: DeviceOption = "auto",
     threads: ThreadsOption = None,
     quiet: QuietOption = False,
@@ -75,5 +76,6 @@ def train(
                 start=(lambda network: say(start_from(network, first), quiet)) if first else None,
                 watch=lambda progress: meter.update(100 * progress.done, 100, str(progress)),
                 save_every=save_every,
+                compiled=compiled,
             )
         say(f"{output}: {progress}", quiet)

@@ -1,4 +1,4 @@
-"""Batches of noisy and clean patches, cut from a pool of scenes that is renewed as training goes."""
+"""Noisy and clean scenes, drawn as a recipe's mix says."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,16 +12,17 @@ from torch import Tensor
 from denoisecli.architectures import Contract
 from denoisecli.errors import UsageError
 from denoisecli.evaluate import as_floats
-from denoisecli.frames import luma
+from denoisecli.frames import luma, plain_frame
 from denoisecli.noise.blocks import sample_blocks
 from denoisecli.noise.profile import BLOCK, MOST_BLOCKS, noise_profile
+from denoisecli.survey import survey_channel
 from denoisecli.train import sensors
 from denoisecli.train.drawn import draw_scene
 from denoisecli.train.filters import log_uniform, resized, to_eight_bits, white
 from denoisecli.train.recipe import DataPlan
 
-_POOL_BATCHES = 24
-"""The pool holds this many batches' worth of scenes, so that a batch rarely has two patches of one."""
+_NARROWEST_RANGE = 0.05
+"""A scene with less contrast than this is a plain corner of a picture, which would not be stretched by itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,8 +85,8 @@ class SceneMaker:
         zoom = 1.0
         if plan.varied and kind in ("camera", "photon") and rng.random() < 0.65:
             zoom = log_uniform(rng, 1, 3)  # a sensor's own pixels are softer than those of a published picture
-        elif plan.varied and min(source.shape[:2]) > 1000 and rng.random() < 0.6:
-            zoom = log_uniform(rng, 0.5, 1)
+        elif plan.varied and min(source.shape[:2]) > 1000 and rng.random() < 0.7:
+            zoom = log_uniform(rng, 0.36, 1)
         (picture,) = random_crops([source], round(side / zoom), rng)
         if zoom != 1:
             picture = resized(picture, side)
@@ -99,13 +100,13 @@ class SceneMaker:
         rng, plan = self.rng, self.plan
         if kind == "pairs":
             noisy, clean = random_crops(self.corpus.pairs[int(rng.integers(len(self.corpus.pairs)))], side, rng)
-            return noisy, clean, 0.0
+            return *(sensors.retaken(noisy, clean, rng) if plan.varied else (noisy, clean)), 0.0
         clean = self._clean(side, kind)
         if kind == "camera":
             return *sensors.camera(clean.repeat(3 // clean.shape[2], 2), rng), 0.0
         if kind == "photon":
             return *sensors.photon(clean, rng), 0.0
-        if self.contract.channels == 1 or rng.random() < plan.grey:
+        if self.contract.channels == 1 or rng.random() < plan.grey * (2 if kind == "clean" else 1):
             clean = luma(clean)
         if kind == "clean":
             clean = to_eight_bits(clean) if rng.random() < 0.8 else clean
@@ -114,6 +115,13 @@ class SceneMaker:
         sigma = (low + (high - low) * rng.random() ** plan.sigma_skew) / 255
         noisy = clean + sigma * white(clean.shape, rng)
         return (to_eight_bits(noisy) if rng.random() < plan.clipped else noisy), clean, sigma
+
+    def _stretched(self, noisy: np.ndarray, clean: np.ndarray) -> Scene | None:
+        """A grey scene on the scale that it would be given in use."""
+        for _, survey in survey_channel([plain_frame(noisy)], "auto", self.contract):
+            if survey.scale.span > _NARROWEST_RANGE:
+                return Scene(survey.scale.centred(noisy) + 0.5, survey.scale.centred(clean) + 0.5, survey.guide)
+        return None
 
     def scene(self, side: int) -> Scene:
         rng, plan = self.rng, self.plan
@@ -125,43 +133,9 @@ class SceneMaker:
         if plan.varied and rng.random() < 0.03:  # borders, captions and burnt-out skies have no noise
             area = np.s_[: rng.integers(side), : rng.integers(side // 2, 2 * side)]
             noisy[area] = clean[area] = rng.choice([0, 1, rng.random()])
+        stretches = kind == "photon" or (self.contract.guide == "profile" and noisy.shape[2] == 1)
+        if stretches and rng.random() < 0.7 and (stretched := self._stretched(noisy, clean)):
+            return stretched
         if self.contract.guide == "profile":
             return Scene(noisy, clean, noise_profile(sample_blocks(noisy, BLOCK, MOST_BLOCKS).transpose(0, 3, 1, 2)))
         return Scene(noisy, clean, np.array([sigma] if self.contract.guide == "sigma" else [], np.float32))
-
-
-class Batches:
-    """An endless supply of training batches."""
-
-    def __init__(self, maker: SceneMaker) -> None:
-        self.maker = maker
-        self._pool: list[Scene] = []
-        self._owed = 0.0
-
-    def _patch(self) -> Scene:
-        plan, rng = self.maker.plan, self.maker.rng
-        if not plan.scene:
-            return self.maker.scene(plan.patch)
-        self._owed += (plan.patch / plan.scene) ** 2 / plan.reuse
-        if self._owed >= 1 or len(self._pool) < plan.batch * _POOL_BATCHES:
-            self._owed = max(0.0, self._owed - 1)
-            self._pool = [*self._pool[1 - plan.batch * _POOL_BATCHES :], self.maker.scene(plan.scene)]
-        scene = self._pool[rng.integers(len(self._pool))]
-        noisy, clean = random_crops([scene.noisy, scene.clean], plan.patch, rng)
-        guide = scene.guide
-        if self.maker.contract.guide == "profile":  # in a large image, the profile may come from far away
-            doubt = 0.4 if rng.random() < 0.15 else 0.05
-            guide = guide.copy()
-            guide[0] *= np.exp(rng.normal(0, doubt))
-            guide[2:] += rng.normal(0, doubt / 2, len(guide) - 2)
-        return Scene(noisy, clean, guide)
-
-    def draw(self, done: float) -> Batch:
-        plan, rng = self.maker.plan, self.maker.rng
-        batch = stacked([self._patch() for _ in range(plan.batch)], self.maker.contract.channels)
-        if done < plan.mixup_from:
-            return batch
-        partners = torch.from_numpy(rng.permutation(plan.batch))
-        share = torch.from_numpy(rng.beta(1.2, 1.2, (plan.batch, 1, 1, 1))).float()
-        noisy, clean = (part.lerp(part[partners], share) for part in batch[:2])
-        return Batch(noisy, clean, batch.guide)

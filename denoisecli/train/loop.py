@@ -13,10 +13,11 @@ from denoisecli.errors import UsageError
 from denoisecli.nets import Network, build
 from denoisecli.nets.storage import save_network
 from denoisecli.records import parse
-from denoisecli.train.data import Batch, Batches, Corpus, SceneMaker, stacked
+from denoisecli.train.data import Batch, Corpus, SceneMaker, stacked
 from denoisecli.train.recipe import Recipe
 from denoisecli.train.state import load_state, save_state, state_path
 from denoisecli.train.step import Stepper, mean_psnr
+from denoisecli.train.supply import Batches
 from denoisecli.train.team import Team
 
 _VALIDATION_SCENES = 48
@@ -73,6 +74,7 @@ def train(
     watch: Callable[[Progress], None] | None = None,
     save_every: float = 60.0,
     validations: int = 10,
+    compiled: bool = False,
 ) -> tuple[Network, Progress]:
     """Train until the budget is spent, resuming from the state beside `output` if there is one.
 
@@ -83,17 +85,20 @@ def train(
     if start and not state.exists():
         start(network)
     network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    stepper = Stepper(team.shared(network), recipe.optimiser, team.device)
+    stepper = Stepper(team.shared(network), recipe.optimiser, team.device, compiled)
     if state.exists():
         progress = _resume(state, recipe, network, stepper)
     rng = np.random.default_rng([recipe.seed, team.rank, progress.steps])
-    batches = Batches(SceneMaker(corpus, recipe.data, recipe.config.contract, rng))
+    batches = Batches(SceneMaker(corpus, recipe.data, recipe.config.contract, rng), team.device, team.workers)
     leads = team.rank == 0
     validation = _validation_batches(set_aside, recipe) if leads else []
-    began, saved_at = time.monotonic() - progress.seconds, progress.seconds
+    began, saved_at = None, progress.seconds
     progress.done = recipe.budget.done(progress.steps, progress.seconds)
+    batch = batches.draw(progress.done)
     while (done := progress.done) < 1:
-        loss = stepper.step(batches.draw(done), recipe.optimiser.share_at(progress.steps, done))
+        pending = stepper.step(batch, recipe.optimiser.share_at(progress.steps, done))
+        batch, loss = batches.draw(done), float(pending)  # in this order, a GPU has work while the batch is drawn
+        began = began or time.monotonic() - progress.seconds  # the first step may have had to compile
         progress.loss = loss if progress.loss is None else 0.99 * progress.loss + 0.01 * loss
         progress.steps += 1
         progress.seconds = team.agree(time.monotonic() - began)

@@ -51,6 +51,9 @@ def _processed(noise: np.ndarray, rng: Generator) -> np.ndarray:
     if rng.random() < 0.75:
         width = log_uniform(rng, 0.6, 3.0)
         chroma = blur(chroma, width) * rng.uniform(0.5, max(1.0, width))
+        if rng.random() < 0.25:  # blotches that were too large for the camera to see
+            coarse = resized(white((len(noise) // int(rng.integers(4, 12)) + 2,) * 2 + (3,), rng), len(noise))
+            chroma = chroma + (coarse - luma(coarse)) * (rng.uniform(0.2, 0.8) * chroma.std())
     if rng.random() < 0.6:
         smooth = blur(grain, log_uniform(rng, 0.5, 1.5))
         grain = smooth + (grain - smooth) * rng.choice([0.0, rng.uniform(0, 0.6)]).item()
@@ -95,10 +98,26 @@ def camera(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     noise = noise if sensor_side == side else resized(noise, side)
     if processed and rng.random() < 0.4:  # a camera smooths plain areas more than it dares to smooth edges
         noise = noise * (1 - rng.uniform(0.2, 0.6) * (1 - _busyness(clean, log_uniform(rng, 1, 5) / 255)[1]))
+    if rng.random() < 0.4:  # tone curves differ, and some cameras smooth shadows or highlights more
+        noise = noise * (0.4 + 1.5 * luma(clean)) ** rng.uniform(-0.8, 0.8)
     noisy = _to_tones(light + noise)
     if rng.random() < (0.8 if processed else 0.3):
+        if rng.random() < 0.2:  # cropped and saved again
+            shift = rng.integers(8, size=2)
+            noisy = np.roll(jpeg(np.roll(noisy, shift, (0, 1)), int(rng.integers(85, 100)), rng), -shift, (0, 1))
         return jpeg(noisy, int(rng.triangular(60, 95, 100)), rng), clean
     return (to_eight_bits(noisy) if rng.random() < 0.8 else np.minimum(noisy, 1)), clean
+
+
+def retaken(noisy: np.ndarray, clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A real pair, at times as if under other light or at a lower gain, so that few pairs are not learnt by heart."""
+    if rng.random() < 0.45:
+        return noisy, clean
+    if rng.random() < 0.5:
+        noisy = clean + (noisy - clean) * rng.uniform(0.5, 1)
+    gains = log_uniform(rng, 0.8, 1.4) * np.exp(rng.normal(0, 0.08, clean.shape[2])).astype(np.float32)
+    order = rng.choice([1, -1], p=[0.7, 0.3])
+    return to_eight_bits(noisy[..., ::order] * gains), np.minimum(clean[..., ::order] * gains, 1)
 
 
 def _resampled(noise: np.ndarray, rng: Generator) -> np.ndarray:
@@ -108,13 +127,6 @@ def _resampled(noise: np.ndarray, rng: Generator) -> np.ndarray:
     else:
         shared = blur(noise, log_uniform(rng, 0.45, 1.1))
     return shared * (noise.std() / (shared.std() + 1e-9))
-
-
-def _stretched(noisy: np.ndarray, clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Brought to the range that it fills, much as the survey does with a grey frame."""
-    low, high = np.quantile(noisy[::3, ::3], [0.002, 0.998], method="nearest")
-    span = float(max(high - low, rng.uniform(9, 20) * (noisy - clean).std(), 0.05))
-    return (noisy - low) / span, (clean - low) / span
 
 
 def photon(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -138,5 +150,4 @@ def photon(clean: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     if rng.random() < 0.15:
         noise = noise + rng.uniform(0, 0.4) * read * white((len(light), 1, 1), rng)
     light = light + rng.uniform(1.5, 3) * read  # the black level
-    noisy, clean = (to_eight_bits(light + noise) if rng.random() < 0.6 else light + noise), np.minimum(light, 1)
-    return _stretched(noisy, clean, rng) if rng.random() < 0.7 else (noisy, clean)
+    return (to_eight_bits(light + noise) if rng.random() < 0.6 else light + noise), np.minimum(light, 1)

@@ -2,11 +2,13 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from denoisecli.engines.devices import fast_dtype
 from denoisecli.train.data import Batch
 from denoisecli.train.muon import Muon
 from denoisecli.train.recipe import OptimiserPlan
+from denoisecli.train.replay import Replay
 
 
 def predict(network: nn.Module, noisy: Tensor, guide: Tensor) -> Tensor:
@@ -45,29 +47,45 @@ def _is_inner(name: str, weight: Tensor) -> bool:
 
 
 class Stepper:
-    def __init__(self, network: nn.Module, plan: OptimiserPlan, device: torch.device) -> None:
+    """With `compiled`, torch fuses the network's kernels first, which takes a minute and needs a C compiler."""
+
+    def __init__(self, network: nn.Module, plan: OptimiserPlan, device: torch.device, compiled: bool = False) -> None:
         self.network, self.plan, self.device = network, plan, device
-        dtype = fast_dtype(device)
+        dtype, cuda = fast_dtype(device), device.type == "cuda"
         named = dict(network.named_parameters())
         inner = [named.pop(name) for name in list(named) if plan.muon_rate and _is_inner(name, named[name])]
+        rates = [torch.zeros((), device=device) for _ in range(2)]  # as tensors, so that a replay sees them change
         self.optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(named.values(), plan.rate, weight_decay=plan.weight_decay)
+            torch.optim.AdamW(named.values(), rates[0], weight_decay=plan.weight_decay, capturable=cuda)
         ]
         if inner:
             products = dtype if dtype == torch.bfloat16 else torch.float32
-            self.optimisers.append(Muon(inner, plan.muon_rate, plan.weight_decay, products))
+            self.optimisers.append(Muon(inner, rates[1], plan.weight_decay, products))
         self._scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
+        self._loss = torch.compile(self._plain_loss, dynamic=False) if compiled else self._plain_loss
+        replays = cuda and not self._scaler.is_enabled() and not isinstance(network, DistributedDataParallel)
+        self._descend = Replay(self._plain_descent, device) if replays else self._plain_descent
 
-    def step(self, batch: Batch, rate_share: float) -> float:
-        batch = Batch(*(part.to(self.device) for part in batch))
-        loss = loss_of(self.plan, predict(self.network, batch.noisy, batch.guide), batch)
+    def _plain_loss(self, batch: Batch) -> Tensor:
+        return loss_of(self.plan, predict(self.network, batch.noisy, batch.guide), batch)
+
+    def _plain_descent(self, batch: Batch) -> Tensor:
         self.network.zero_grad()
+        loss = self._loss(batch)
         self._scaler.scale(loss).backward()
         for optimiser in self.optimisers:
             self._scaler.unscale_(optimiser)
-            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * rate_share
-        if nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
-            for optimiser in self.optimisers:
-                self._scaler.step(optimiser)
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        for weight in self.network.parameters():
+            if weight.grad is not None:
+                weight.grad.nan_to_num_(0)  # clipping turns a gradient that overflowed to zeros and NaN
+        for optimiser in self.optimisers:
+            self._scaler.step(optimiser)
         self._scaler.update()
-        return loss.item()
+        return loss.detach()
+
+    def step(self, batch: Batch, rate_share: float) -> Tensor:
+        """The batch's loss. A GPU may still be working on it."""
+        for optimiser, rate in zip(self.optimisers, (self.plan.rate, self.plan.muon_rate), strict=False):
+            optimiser.param_groups[0]["lr"].fill_(rate * rate_share)
+        return self._descend(Batch(*(part.to(self.device) for part in batch)))

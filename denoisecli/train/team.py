@@ -18,6 +18,11 @@ class Team:
     rank: int = 0
     size: int = 1
 
+    @property
+    def workers(self) -> int:
+        """How many other processes make this one's scenes. A CUDA device leaves the cores free for that."""
+        return torch.get_num_threads() - 1 if self.device.type == "cuda" else 0
+
     def shared(self, network: nn.Module) -> nn.Module:
         """The network, with its gradients averaged over the team."""
         return network if self.size == 1 else nn.parallel.DistributedDataParallel(network)
@@ -35,12 +40,14 @@ class Team:
 def join_team(device_name: str, threads: int | None) -> Iterator[Team]:
     device = find_device(device_name)
     torch.set_num_threads(threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    alone = int(os.environ.get("WORLD_SIZE", 1)) == 1
+    if device.type == "cuda":
+        device = find_device(f"cuda:{(device.index or 0) if alone else os.environ['LOCAL_RANK']}")
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    if alone:
         yield Team(device)
         return
-    if device.type == "cuda":
-        device = find_device(f"cuda:{os.environ['LOCAL_RANK']}")
-        torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(device, distributed.get_rank(), distributed.get_world_size())
