@@ -1,5 +1,6 @@
 import csv
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -166,9 +167,11 @@ def test_the_command_reference_is_current(cli):
     assert path.read_text("utf-8") == text
 
 
-def test_a_capped_instruction_set_still_works(cli, picture):
+def test_int8_on_plain_avx2_is_as_clean_as_float32(cli, picture):
     result = spawn("a.png", "--sigma", 20, "--device", "cpu", env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
-    assert "fp32" in result.stderr and gain(load("a_denoised.png"), load("a.png"), photo()) > 6
+    cli("a.png", "--sigma", 20, "--precision", "fp32", "-o", "float.png")
+    assert "int8" in result.stderr or platform.machine() not in ("x86_64", "AMD64")
+    assert gain(load("a_denoised.png"), load("float.png"), photo()) > -0.05
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")

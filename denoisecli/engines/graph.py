@@ -1,6 +1,7 @@
 """Running an exported graph in OpenVINO, which on a CPU is faster than torch and starts in a tenth of the time."""
 
 import os
+import platform
 import re
 import sys
 import threading
@@ -28,6 +29,7 @@ openvino.Tensor(np.zeros(1, openvino.Type.f32.to_dtype()))
 
 _CAP = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA")
 """OpenVINO's kernels obey this limit on the instruction set, but what it reports of the processor does not."""
+_X86 = ("x86_64", "AMD64")
 _PROCESSOR_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 
 
@@ -48,8 +50,13 @@ class GraphEngine:
         self._core = openvino.Core()
         native = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
         native = native and not (_CAP and re.match("SSE|AVX$|AVX2|AVX512_CORE(_VNNI)?$", _CAP.upper()))
-        self.precisions: tuple[str, ...] = ("bf16", "fp32") if native else ("fp32",)
-        if native and model.header and isinstance(model.header.config, MultiScaleConfig):
+        self._floats = ("bf16", "fp32") if native else ("fp32",)
+        self.precisions: tuple[str, ...] = self._floats
+        if (
+            (native or platform.machine() in _X86)
+            and model.header
+            and isinstance(model.header.config, MultiScaleConfig)
+        ):
             self.precisions = ("int8", *self.precisions)
         self._compiled: dict[object, Any] = {}
         self._lock, self._requests = threading.Lock(), _Requests()
@@ -61,7 +68,7 @@ class GraphEngine:
 
     def _options(self, precision: str) -> dict[str, str]:
         return {
-            "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else "bf16",
+            "INFERENCE_PRECISION_HINT": "bf16" if precision != "fp32" and "bf16" in self._floats else "f32",
             "NUM_STREAMS": str(self.workers),
             "INFERENCE_NUM_THREADS": str(self.workers),
             "ENABLE_CPU_PINNING": "NO",
@@ -73,7 +80,7 @@ class GraphEngine:
         if precision == "int8":
             from denoisecli.engines.quantise import quantise
 
-            quantise(graph, self.model)
+            quantise(graph, self.model, narrow="bf16" not in self._floats)
         return self._core.compile_model(graph, "CPU", self._options(precision)).export_model().getvalue()
 
     def _compile(self, precision: str, size: tuple[int, ...] | None) -> Any:

@@ -37,8 +37,11 @@ def _levels(source: Any, count: int, *limits: np.ndarray | float) -> Any:
     )
 
 
-def quantise(graph: Any, model: Model) -> None:
-    """Mark those convolutions for int8, with each input channel's scale folded into the kernel."""
+def quantise(graph: Any, model: Model, narrow: bool) -> None:
+    """Mark those convolutions for int8, with each input channel's scale folded into the kernel.
+
+    With `narrow` the kernels get seven bits: AVX2 sums two products in sixteen bits, which eight would overflow.
+    """
     network = model.network()
     layers = {n: m for n, m in network.named_modules() if _LAYER.fullmatch(n) and isinstance(m, torch.nn.Conv2d)}
     ranges = _input_ranges(model, dict(layers), network)
@@ -50,4 +53,6 @@ def quantise(graph: Any, model: Model) -> None:
             kernel = layers[found[0]].weight.detach().numpy() * reach
             top = np.abs(kernel).max((1, 2, 3), keepdims=True) + 1e-9
             node.input(0).replace_source_output(_levels(node.input_value(0), 256, low * reach, reach, low, 1))
+            if narrow:
+                kernel, top = np.rint(kernel / top * 63) * top / 63, top * 127 / 63
             node.input(1).replace_source_output(_levels(ops.constant(kernel), 255, -top, top, -top, top))
