@@ -20,11 +20,14 @@ def test_a_checkpoint_gives_what_it_gave(cli, stored):
     np.testing.assert_allclose(load("now.png"), load("out/a.png"), atol=2)
 
 
-def test_a_training_state_resumes(cli, stored):
+@pytest.mark.parametrize("recipe", ["recipe.toml", "addunet-flat", "a-former-name"])
+def test_a_training_state_resumes_though_built_in_recipes_change(cli, stored, recipe):
     before = read_header(Path("model.safetensors")).training
-    cli("train", "recipe.toml", "-o", "model.safetensors", "--clean", "in", "--steps", 4)
+    cli("train", recipe, "-o", "model.safetensors", "--clean", "in", "--steps", 4)
     after = read_header(Path("model.safetensors")).training
     assert after["steps"] == 4 and after["loss"] == pytest.approx(before["loss"], abs=0.1)
+    assert after["recipe"]["network"] == before["recipe"]["network"]
+    assert "another recipe" in cli("train", "addunet-gauss", "-o", "model.safetensors", "--clean", "in", status=2).err
 
 
 def test_a_batch_record_still_knows_its_output(cli, stored):

@@ -45,10 +45,12 @@ def train(
     Without images to validate on, one in twenty is set aside.
     """
     from denoisecli.models import locate
-    from denoisecli.train.recipe import Budget, load_recipe
+    from denoisecli.train.recipe import Budget, load_recipe, recipe_to_resume
+    from denoisecli.train.state import state_path, stored_run
 
     check_checkpoint_name(output)
-    recipe, first = load_recipe(recipe_name), locate(init)[0] if init else None
+    state, first = state_path(output), locate(init)[0] if init else None
+    recipe = recipe_to_resume(recipe_name, stored_run(state)[0]) if state.exists() else load_recipe(recipe_name)
     protect(filter(None, [first]), [output])
     budget = Budget(steps, minutes) if steps or minutes else recipe.budget
     recipe = replace(recipe, budget=budget, seed=recipe.seed if seed is None else seed)
@@ -66,6 +68,8 @@ def train(
         else:
             corpus, set_aside = split(corpus)
         say(f"training on {len(corpus.clean)} images and {len(corpus.pairs)} pairs, on {team.device}", quiet)
+        if state.exists():
+            say(f"resuming {state}, with the recipe that it began with", quiet)
         with Meter("%", quiet) as meter:
             _, progress = loop.train(
                 recipe,

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from denoisecli.checkpoint import Header, read_header
+from denoisecli.checkpoint import Header
 from denoisecli.errors import UsageError
 from denoisecli.nets import Network, build
 from denoisecli.nets.storage import save_network
-from denoisecli.records import parse
 from denoisecli.train.data import Batch, Corpus, SceneMaker, stacked
 from denoisecli.train.recipe import Recipe
-from denoisecli.train.state import load_state, save_state, state_path
+from denoisecli.train.state import load_state, save_state, state_path, stored_run
 from denoisecli.train.step import Stepper, mean_psnr
 from denoisecli.train.supply import Batches
 from denoisecli.train.team import Team
@@ -56,9 +55,8 @@ def _header(recipe: Recipe, progress: Progress) -> Header:
 
 
 def _resume(state: Path, recipe: Recipe, network: Network, stepper: Stepper) -> Progress:
-    header = read_header(state)
-    saved = dict(header.training) if header else {}
-    if header is None or replace(parse(Recipe, saved.pop("recipe")), budget=recipe.budget) != recipe:
+    began_with, saved = stored_run(state)
+    if replace(began_with, budget=recipe.budget) != recipe:
         raise UsageError(f"{state}: this run began with another recipe; delete it or choose another output")
     load_state(state, network, stepper.optimisers)
     return Progress(**saved)

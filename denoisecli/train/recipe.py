@@ -1,7 +1,7 @@
 """A recipe: everything that decides a training run, read from TOML."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -104,9 +104,13 @@ class Recipe:
         return config_from_table(self.network)
 
 
+def _built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
+
+
 def load_recipe(name: str) -> Recipe:
     """A built-in recipe by name, or a TOML file by path."""
-    built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
+    built_in = _built_in()
     path = built_in.get(name, Path(name))
     if not path.is_file():
         raise UsageError(f"{name}: no such recipe (built in: {', '.join(built_in)})")
@@ -114,3 +118,13 @@ def load_recipe(name: str) -> Recipe:
         return parse(Recipe, tomllib.loads(path.read_text("utf-8-sig")))
     except ValueError as error:
         raise UsageError(f"{path}: {describe(error)}") from error
+
+
+def recipe_to_resume(name: str, began_with: Recipe) -> Recipe:
+    """Built-in recipes change with the shipped models, so a run under such a name goes on as it began."""
+    if name not in _built_in():
+        return load_recipe(name) if Path(name).suffix or Path(name).exists() else began_with
+    named = load_recipe(name)
+    alike = type(named.config) is type(began_with.config) and named.data.mix.keys() == began_with.data.mix.keys()
+    another = any(replace(load_recipe(other), budget=began_with.budget) == began_with for other in _built_in())
+    return began_with if alike and not another else named

@@ -8,12 +8,24 @@ import safetensors.torch
 from torch import nn
 from torch.optim import Optimizer
 
-from denoisecli.checkpoint import Header
+from denoisecli.checkpoint import Header, read_header
+from denoisecli.errors import UsageError
 from denoisecli.nets.storage import save_tensors
+from denoisecli.records import parse
+from denoisecli.train.recipe import Recipe
 
 
 def state_path(output: Path) -> Path:
     return output.with_name(output.name + ".state")
+
+
+def stored_run(path: Path) -> tuple[Recipe, dict[str, Any]]:
+    """The recipe that a run began with, and its progress."""
+    header = read_header(path)
+    if header is None or "recipe" not in header.training:
+        raise UsageError(f"{path}: not a training state; delete it or choose another output")
+    progress = dict(header.training)
+    return parse(Recipe, progress.pop("recipe")), progress
 
 
 def save_state(path: Path, network: nn.Module, optimisers: list[Optimizer], header: Header) -> None:
