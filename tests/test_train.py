@@ -11,9 +11,11 @@ from denoisecli.architectures import Contract
 from denoisecli.models import find_model
 from denoisecli.nets import build
 from denoisecli.records import parse
-from denoisecli.train.data import Corpus, SceneMaker
+from denoisecli.train.data import Batch, Corpus, SceneMaker
 from denoisecli.train.recipe import BUILT_IN, NOISE_MODELS, DataPlan, Recipe, load_recipe
+from denoisecli.train.replay import Replay
 from denoisecli.train.start import start_from
+from denoisecli.train.supply import Batches
 
 TINY = """
 network = { kind = "addunet-multiscale", widths = [16, 16], encoders = [1, 1], decoders = [1, 1], guide = "profile" }
@@ -75,3 +77,34 @@ def test_a_network_grown_from_a_checkpoint_starts_equal_to_it():
     )
     start_from(grown, model.path)
     assert torch.equal(grown(*given), model.network()(*given))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_patches_are_whole_squares_in_every_orientation(workers):
+    rows, columns = np.mgrid[:200, :200].astype(np.uint8)
+    clean = np.dstack([rows, columns, 0 * rows])
+    plan = DataPlan({"pairs": 1}, patch=8, batch=32, scene=16)
+    maker = SceneMaker(Corpus([], [(clean + 7, clean)]), plan, Contract(3), np.random.default_rng(0))
+    batches = Batches(maker, torch.device("cpu"), workers)
+    noisy, clean = (
+        (255 * torch.cat(part)).round() for part in zip(*(batches.draw(0)[:2] for _ in range(4)), strict=True)
+    )
+    assert (noisy - clean == 7).all()
+    moves = torch.cat([clean.diff(dim=2).flatten(2), clean.diff(dim=3).flatten(2)], 1)  # down, then across
+    assert (moves == moves[..., :1]).all() and (moves.abs().sum(1) == 2).all()
+    assert len(moves[..., 0].unique(dim=0)) == 8
+
+
+def test_workers_make_different_scenes():
+    plan = DataPlan(patch=8, batch=1)
+    maker = SceneMaker(Corpus([photo()]), plan, Contract(3), np.random.default_rng(0))
+    batches = Batches(maker, torch.device("cpu"), workers=2)
+    assert len(torch.cat([batches.draw(0).noisy for _ in range(4)]).unique(dim=0)) == 4
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_a_replayed_step_sees_each_new_batch():
+    cuda = torch.device("cuda")
+    replay = Replay(lambda batch: (batch.noisy - batch.clean).sum(), cuda)
+    for value in range(8):
+        assert replay(Batch(*(torch.full((2,), float(n), device=cuda) for n in (value, 1, 0)))) == 2 * (value - 1)
