@@ -26,7 +26,7 @@ def _non_local_means(picture: np.ndarray, sigma: float) -> np.ndarray:
     from skimage.restoration import denoise_nl_means
 
     level = sigma / 255
-    return np.atleast_3d(denoise_nl_means(as_floats(picture), 5, 6, 0.6 * level, sigma=level, channel_axis=2))
+    return np.atleast_3d(denoise_nl_means(as_floats(picture), 5, 6, 0.6 * level, sigma=level, channel_axis=-1))
 
 
 def method(name: str, weights: Path = Path()) -> Method:
