@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,7 +80,10 @@ def test_a_network_grown_from_a_checkpoint_starts_equal_to_it():
     assert torch.equal(grown(*given), model.network()(*given))
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+forks = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=forks)])
 def test_patches_are_whole_squares_in_every_orientation(workers):
     rows, columns = np.mgrid[:200, :200].astype(np.uint8)
     clean = np.dstack([rows, columns, 0 * rows])
@@ -95,6 +99,7 @@ def test_patches_are_whole_squares_in_every_orientation(workers):
     assert len(moves[..., 0].unique(dim=0)) == 8
 
 
+@forks
 def test_workers_make_different_scenes():
     plan = DataPlan(patch=8, batch=1)
     maker = SceneMaker(Corpus([photo()]), plan, Contract(3), np.random.default_rng(0))

@@ -35,7 +35,7 @@ def train(
     init: Annotated[str | None, Option(metavar="MODEL", help="Start from this model, or from Uformer weights.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Replaces the recipe's seed.")] = None,
     save_every: Annotated[float, Option(min=0, help="Seconds between saves.")] = 60,
-    compiled: Annotated[bool, Option("--compile", help="Compile the network first: faster on CUDA.")] = False,
+    compiled: Annotated[bool, Option("--compile", help="Compile the network first. Needs a C++ compiler.")] = False,
     device: DeviceOption = "auto",
     threads: ThreadsOption = None,
     quiet: QuietOption = False,

@@ -47,11 +47,12 @@ def _is_inner(name: str, weight: Tensor) -> bool:
 
 
 class Stepper:
-    """With `compiled`, torch fuses the network's kernels first, which takes a minute and needs a C compiler."""
+    """With `compiled`, torch fuses the network's kernels, and a lone CUDA device replays the step as one graph."""
 
     def __init__(self, network: nn.Module, plan: OptimiserPlan, device: torch.device, compiled: bool = False) -> None:
         self.network, self.plan, self.device = network, plan, device
         dtype, cuda = fast_dtype(device), device.type == "cuda"
+        replays = compiled and cuda and dtype == torch.bfloat16 and not isinstance(network, DistributedDataParallel)
         named = dict(network.named_parameters())
         inner = [named.pop(name) for name in list(named) if plan.muon_rate and _is_inner(name, named[name])]
         rates = [torch.zeros((), device=device) for _ in range(2)]  # as tensors, so that a replay sees them change
@@ -63,7 +64,6 @@ class Stepper:
             self.optimisers.append(Muon(inner, rates[1], plan.weight_decay, products))
         self._scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
         self._loss = torch.compile(self._plain_loss, dynamic=False) if compiled else self._plain_loss
-        replays = cuda and not self._scaler.is_enabled() and not isinstance(network, DistributedDataParallel)
         self._descend = Replay(self._plain_descent, device) if replays else self._plain_descent
 
     def _plain_loss(self, batch: Batch) -> Tensor:

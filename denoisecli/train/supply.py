@@ -35,7 +35,10 @@ class Batches:
     def __init__(self, maker: SceneMaker, device: torch.device, workers: int = 0) -> None:
         self.maker, self.device = maker, device
         self._generator = torch.Generator(device).manual_seed(int(maker.rng.integers(2**62)))
-        loader = DataLoader(_Deliveries(maker), None, num_workers=workers, pin_memory=device.type == "cuda")
+        start, cuda = "fork" if workers else None, device.type == "cuda"
+        loader = DataLoader(
+            _Deliveries(maker), None, num_workers=workers, multiprocessing_context=start, pin_memory=cuda
+        )
         self._deliveries = (Batch(*(part.to(device, non_blocking=True) for part in batch)) for batch in loader)
         size, side = maker.plan.batch * _POOL_BATCHES, maker.plan.scene
         self._pool = torch.empty((2, size, side, side, maker.contract.channels), dtype=torch.half, device=device)

@@ -1,6 +1,7 @@
 """The processes that train one model together under torchrun. Alone, a process is a team of one."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,8 +21,11 @@ class Team:
 
     @property
     def workers(self) -> int:
-        """How many other processes make this one's scenes. A CUDA device leaves the cores free for that."""
-        return torch.get_num_threads() - 1 if self.device.type == "cuda" else 0
+        """How many other processes make this one's scenes. A CUDA device leaves the cores free for that.
+
+        Only on Linux can they share the images; elsewhere each would hold its own copy.
+        """
+        return torch.get_num_threads() - 1 if self.device.type == "cuda" and sys.platform == "linux" else 0
 
     def shared(self, network: nn.Module) -> nn.Module:
         """The network, with its gradients averaged over the team."""
