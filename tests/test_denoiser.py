@@ -238,3 +238,13 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(DenoiseError, match=cause):
             call()
+
+
+def test_narrow_kernels_keep_their_sums_and_cannot_overflow():
+    pytest.importorskip("denoisecli.engines.graph")
+    from denoisecli.engines.quantise import _rounded
+
+    kernel = np.random.default_rng(0).uniform(-63, 63, (32, 32, 3, 3)).astype(np.float32)
+    rounded = _rounded(kernel)
+    assert (rounded % 1 == 0).all() and np.abs(rounded - kernel).max() <= 1
+    assert np.abs((rounded - kernel).sum((2, 3))).max() < 0.501 and 2 * 255 * np.abs(rounded).max() < 2**15

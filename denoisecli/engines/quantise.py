@@ -37,6 +37,12 @@ def _levels(source: Any, count: int, *limits: np.ndarray | float) -> Any:
     )
 
 
+def _rounded(kernel: np.ndarray) -> np.ndarray:
+    """Each tap makes up for the rounding of those before it, so that the response to smooth features holds."""
+    totals = np.rint(kernel.reshape(*kernel.shape[:2], -1).cumsum(2))
+    return np.diff(totals, prepend=np.float32(0)).reshape(kernel.shape)
+
+
 def quantise(graph: Any, model: Model, narrow: bool) -> None:
     """Mark those convolutions for int8, with each input channel's scale folded into the kernel.
 
@@ -54,5 +60,5 @@ def quantise(graph: Any, model: Model, narrow: bool) -> None:
             top = np.abs(kernel).max((1, 2, 3), keepdims=True) + 1e-9
             node.input(0).replace_source_output(_levels(node.input_value(0), 256, low * reach, reach, low, 1))
             if narrow:
-                kernel, top = np.rint(kernel / top * 63) * top / 63, top * 127 / 63
+                kernel, top = _rounded(kernel / top * 63) * top / 63, top * 127 / 63
             node.input(1).replace_source_output(_levels(ops.constant(kernel), 255, -top, top, -top, top))
