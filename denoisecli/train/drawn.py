@@ -50,7 +50,8 @@ def _stripes(side: int, rng: Generator) -> np.ndarray:
     rows, columns = np.indices((side, side, 1), np.float32)[:2]
     angle = rng.uniform(0, np.pi) if rng.random() < 0.7 else 0.0
     across = rows * np.cos(angle) + columns * np.sin(angle) + rng.choice([0, 3]) * _clouds(side, 48, rng)
-    wave = np.clip(np.cos(2 * np.pi * across / log_uniform(rng, 2, 400)) * log_uniform(rng, 1, 6), -1, 1) / 2 + 0.5
+    period = log_uniform(rng, 2, rng.choice([20, 400]))  # fine stripes leave no flat block to measure noise in
+    wave = np.clip(np.cos(2 * np.pi * across / period) * log_uniform(rng, 1, 6), -1, 1) / 2 + 0.5
     return (wave * _colour(rng) + (1 - wave) * _colour(rng)) / 255
 
 
@@ -75,5 +76,5 @@ def _cells(side: int, rng: Generator) -> np.ndarray:
 
 def draw_scene(side: int, rng: Generator, specimen: bool = False) -> np.ndarray:
     """A (side, side, 3) picture in 0..1. `specimen` keeps to what scientific instruments see."""
-    painters = (_cells, _cells, _cells, _stars) if specimen else (_shapes, _shapes, _text, _stripes, _stars, _cells)
+    painters = (_cells, _cells, _cells, _stars) if specimen else (_shapes, _stripes) * 2 + (_text, _stars, _cells)
     return np.clip(painters[rng.integers(len(painters))](side, rng), 0, 1).astype(np.float32)
