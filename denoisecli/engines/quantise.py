@@ -1,6 +1,7 @@
-"""Eight-bit arithmetic for the coarser scales of a multi-scale network.
+"""Eight-bit arithmetic for the blocks of a multi-scale network.
 
-They are over half of its cost. The finest scale carries each pixel's own noise, which eight bits would spoil.
+At the finest scale, the first encoder and the first decoder part each pixel from its noise. Eight bits would cost
+0.1 to 0.3 dB there, so they stay float.
 """
 
 import re
@@ -13,7 +14,7 @@ from openvino import opset13 as ops
 from denoisecli.models import Model
 from denoisecli.trials import Trial, sample_picture
 
-_LAYER = re.compile(r"(en|de)coders\.[1-9]\.\d+\.\d")
+_LAYER = re.compile(r"(en|de)coders\.(?!0\.0\.)\d+\.\d+\.\d")
 _HEADROOM = 1.25
 
 
@@ -47,12 +48,15 @@ def quantise(graph: Any, model: Model, narrow: bool) -> None:
     """Mark those convolutions for int8, with each input channel's scale folded into the kernel.
 
     With `narrow` the kernels get seven bits: AVX2 sums two products in sixteen bits, which eight would overflow.
+    Otherwise the processor has bfloat16, which the whole finest scale keeps.
     """
     network = model.network()
     layers = {n: m for n, m in network.named_modules() if _LAYER.fullmatch(n) and isinstance(m, torch.nn.Conv2d)}
+    layers = {name: layer for name, layer in layers.items() if narrow or "coders.0." not in name}
     ranges = _input_ranges(model, dict(layers), network)
     for node in graph.get_ordered_ops():
-        if node.get_type_name() == "Convolution" and (found := _LAYER.search(node.get_friendly_name())):
+        found = _LAYER.search(node.get_friendly_name())
+        if node.get_type_name() == "Convolution" and found and found[0] in layers:
             reach = ranges[found[0]]
             reach = _HEADROOM * np.maximum(reach, np.median(reach) / 2 + 1e-3).reshape(1, -1, 1, 1)
             low = -128 / 127 if found[0].endswith("0") else 0  # a block's second convolution follows a ReLU

@@ -93,7 +93,9 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Refine (B, C, H, W) features."""
-        maps = features.permute(0, 2, 3, 1)  # (B, H, W, C)
-        maps = maps + self.attention(self.norm1(maps))
-        maps = maps + self.feed_forward(self.norm2(maps))
-        return maps.permute(0, 3, 1, 2)
+        sides = features.shape[2:]
+        # Given four axes, OpenVINO would take the second for channels and reorder the sums' memory to suit.
+        tokens = features.permute(0, 2, 3, 1).flatten(1, 2)  # (B, H*W, C)
+        for norm, layer in ((self.norm1, self.attention), (self.norm2, self.feed_forward)):
+            tokens = tokens + layer(norm(tokens).unflatten(1, sides)).flatten(1, 2)
+        return tokens.unflatten(1, sides).permute(0, 3, 1, 2)
