@@ -14,7 +14,8 @@ from openvino import opset13 as ops
 from denoisecli.models import Model
 from denoisecli.trials import Trial, sample_picture
 
-_LAYER = re.compile(r"(en|de)coders\.(?!0\.0\.)\d+\.\d+\.\d")
+_COARSE_LAYER = re.compile(r"(en|de)coders\.[1-9]\.\d+\.\d")
+_TOLERANT_LAYER = re.compile(r"(en|de)coders\.(?!0\.0\.)\d+\.\d+\.\d")
 _HEADROOM = 1.25
 
 
@@ -50,13 +51,11 @@ def quantise(graph: Any, model: Model, narrow: bool) -> None:
     With `narrow` the kernels get seven bits: AVX2 sums two products in sixteen bits, which eight would overflow.
     Otherwise the processor has bfloat16, which the whole finest scale keeps.
     """
-    network = model.network()
-    layers = {n: m for n, m in network.named_modules() if _LAYER.fullmatch(n) and isinstance(m, torch.nn.Conv2d)}
-    layers = {name: layer for name, layer in layers.items() if narrow or "coders.0." not in name}
+    network, pattern = model.network(), _TOLERANT_LAYER if narrow else _COARSE_LAYER
+    layers = {n: m for n, m in network.named_modules() if pattern.fullmatch(n) and isinstance(m, torch.nn.Conv2d)}
     ranges = _input_ranges(model, dict(layers), network)
     for node in graph.get_ordered_ops():
-        found = _LAYER.search(node.get_friendly_name())
-        if node.get_type_name() == "Convolution" and found and found[0] in layers:
+        if node.get_type_name() == "Convolution" and (found := pattern.search(node.get_friendly_name())):
             reach = ranges[found[0]]
             reach = _HEADROOM * np.maximum(reach, np.median(reach) / 2 + 1e-3).reshape(1, -1, 1, 1)
             low = -128 / 127 if found[0].endswith("0") else 0  # a block's second convolution follows a ReLU
