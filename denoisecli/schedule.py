@@ -15,7 +15,7 @@ from denoisecli.frames import Frame, unchanged_bands
 from denoisecli.sweep import Part, Row, Sweep, ready
 
 _SHORT_HALO = 32
-"""What lies farther away changes a pixel by less than 8-bit files or reduced precision round off."""
+"""On average, what lies farther away changes a pixel by less than 8-bit files round off."""
 _SHARED_SIDE = 256
 """Small frames go through the network in batches of this many pixels squared."""
 

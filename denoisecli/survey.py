@@ -20,7 +20,7 @@ _LOUDEST_STRETCHED = 0.08
 """A dim frame is mostly noise. If stretching makes that larger than this, a blind model takes it for texture."""
 _FAINTEST_BLIND = 0.5 / 255
 """Half a level of 8 bits. A blind model was never trained to remove less, and could only do harm."""
-_FAINTEST_DEEP = 2 / 255
+_FAINTEST_DEEP = 3 / 255
 """A blind model is shy of noise that would be mere rounding in 8 bits. Deeper data is stretched until it has this."""
 _DOUBT = 8
 """A given σ this many times off the measured one was probably meant in other units."""

@@ -34,9 +34,10 @@ def test_tiled_equals_untiled_in_float32(name):
     assert np.abs(tiled - whole).max() < 1e-4 < np.abs(whole - image).mean()
 
 
-def test_the_short_halo_of_reduced_precision_leaves_no_seam():
+@pytest.mark.parametrize("name", ["addunet-camera", "addunet-gauss"])
+def test_the_short_halo_of_reduced_precision_leaves_no_seam(name):
     image = noisy(photo(200, 190), 25)
-    tiled, whole = (denoiser("addunet-gauss", tile=tile)(image, 25).astype(int) for tile in (64, 4096))
+    tiled, whole = (denoiser(name, tile=tile)(image).astype(int) for tile in (64, 4096))
     assert np.abs(tiled - whole).mean((0, 2)).max() < 0.5
 
 
